@@ -1,0 +1,136 @@
+//! `csi-lens run`: wiring, start-up and the two ways to end.
+
+mod outputs;
+mod presence;
+mod signals;
+
+use std::{ffi::OsString, sync::Arc, time::Duration};
+
+use rustix::process::Signal;
+use tokio::{sync::watch, time::timeout};
+
+pub use self::signals::Signals;
+use self::{outputs::Outputs, presence::Presence};
+use crate::{
+    child::Child,
+    config::{Loaded, Settings},
+    failure::Failure,
+    observer::Observer,
+    report::{Event, Level, Notice},
+    stack::{Shared, Stack},
+    text::{count, span},
+    transport::{Callers, Endpoint, PrivateDir, Upstream, socket},
+};
+
+/// How long the last answers get to reach their callers.
+const LAST_WORDS: Duration = Duration::from_millis(500);
+/// How long a plugin that the lens cannot use gets to stop by itself.
+const CHILD_PATIENCE: Duration = Duration::from_secs(5);
+
+/// The settings in force, and the stack that was built from them.
+struct Current {
+    settings: Settings,
+    stack: Stack,
+}
+
+/// Returns the exit status. `command` is the plugin and its arguments, or empty with `upstream`.
+pub async fn run(loaded: Loaded, command: &[OsString]) -> Result<u8, Failure> {
+    let settings = loaded.settings;
+    let listen = check_usage(&settings, command)?;
+    let take_over = settings.take_over.unwrap_or(!command.is_empty());
+    socket::check(&listen, take_over).await?;
+    let signals = Signals::listen()?;
+    let private = PrivateDir::create(&listen);
+    let plugin = match (&settings.upstream, &private) {
+        (Some(upstream), _) => upstream.clone(),
+        (None, Ok(private)) => private.plugin.clone(),
+        (None, Err(error)) => return Err(Failure::other(error)),
+    };
+
+    let outputs = Outputs::start(&settings, &plugin)?;
+    let (observer, upstream) = (outputs.observer.clone(), Upstream::new(plugin.clone()));
+    let stack = Shared::new(observer.clone(), upstream.clone()).stack(&settings);
+    let (_update, current) = watch::channel(Current { settings, stack });
+    let presence = Presence::new(listen.clone(), take_over, upstream, current, observer.clone());
+    let child = command
+        .split_first()
+        .map(|(program, args)| Child::spawn(program, args, &listen, &plugin))
+        .transpose()?;
+
+    let mut lens = Lens { callers: presence.callers().clone(), presence, signals, observer };
+    let ended = match child {
+        Some(child) => lens.wrap(child).await,
+        None => lens.stand_in_front().await,
+    };
+    lens.close().await;
+    outputs.flush();
+    ended
+}
+
+fn check_usage(settings: &Settings, command: &[OsString]) -> Result<Endpoint, Failure> {
+    let problem = match (&settings.listen, &settings.upstream, command) {
+        (None, ..) => "no socket to listen on; give --listen, or set CSI_ENDPOINT",
+        (_, None, []) => {
+            "no plugin to stand in front of; give its command after `--`, or its socket with --upstream"
+        }
+        (_, Some(_), [_, ..]) => "there is both a plugin's command and an upstream; give only one",
+        (Some(listen), Some(upstream), _) if listen.is_same_file(upstream) => {
+            "listen and upstream are the same socket, so the lens would call itself; move the plugin to another path"
+        }
+        (Some(listen), ..) => return Ok(listen.clone()),
+    };
+    Err(Failure::Usage(problem.into()))
+}
+
+struct Lens {
+    presence: Presence,
+    callers: Callers,
+    signals: Signals,
+    observer: Arc<Observer>,
+}
+
+impl Lens {
+    /// The plugin decides when to stop. Until it has, the lens passes on its signals and its calls.
+    async fn wrap(&mut self, mut child: Child) -> Result<u8, Failure> {
+        let mut serving = Box::pin(self.presence.serve());
+        let status = loop {
+            tokio::select! {
+                status = child.wait() => break status,
+                signal = self.signals.next() => child.signal(signal),
+                failure = &mut serving => {
+                    child.signal(Signal::TERM);
+                    let _ = timeout(CHILD_PATIENCE, child.wait()).await;
+                    return Err(failure);
+                }
+            }
+        };
+        let level = if status == 0 { Level::Info } else { Level::Error };
+        let notice = Notice::new(level, Event::PluginExit, format!("the plugin exited with status {status}"));
+        self.observer.update_health(Notice { status: Some(status), ..notice }, |health| health.up = false);
+        Ok(status)
+    }
+
+    async fn stand_in_front(&mut self) -> Result<u8, Failure> {
+        tokio::select! {
+            () = self.signals.stop() => {}
+            failure = self.presence.serve() => return Err(failure),
+        }
+        let patience = self.presence.settings().drain_timeout;
+        let running = count(self.observer.ages().len(), "call");
+        let message = format!("stopping; waiting up to {} for {running}", span(patience));
+        self.observer.notice(Notice::new(Level::Info, Event::Stop, message));
+        self.presence.drop_callers().await;
+        tokio::select! {
+            _ = timeout(patience, self.callers.gone()) => {}
+            () = self.signals.stop() => {}
+        }
+        Ok(0)
+    }
+
+    async fn close(mut self) {
+        self.observer.report_unfinished();
+        self.presence.drop_callers().await;
+        let _ = timeout(LAST_WORDS, self.callers.gone()).await;
+        self.callers.cut_off().await;
+    }
+}

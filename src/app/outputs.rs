@@ -1,0 +1,115 @@
+//! Starts the sinks and the metrics port. Trouble with any of them is logged, and calls go on.
+
+use std::{fmt::Display, future::Future, panic, sync::Arc, time::Duration};
+
+use tokio::{net::TcpListener, time::sleep};
+
+use crate::{
+    config::{Address, Settings},
+    failure::Failure,
+    observer::Observer,
+    report::{Event, Health, Level, Notice, Sink},
+    rules::RULES,
+    telemetry::{
+        log::Log,
+        metrics::{self, Metrics},
+        traces::{Collector, Sampler, Traces},
+    },
+    text::random_id,
+    transport::Endpoint,
+};
+
+const REBIND_PAUSE: Duration = Duration::from_secs(1);
+
+pub struct Outputs {
+    pub observer: Arc<Observer>,
+    pub log: Arc<Log>,
+    pub metrics: Arc<Metrics>,
+    traces: Option<Arc<Traces>>,
+}
+
+impl Outputs {
+    pub fn start(settings: &Settings, plugin: &Endpoint) -> Result<Arc<Self>, Failure> {
+        let instance: Arc<str> = random_id().into();
+        let metrics = Arc::new(Metrics::new(settings.sidecar_metrics).map_err(Failure::other)?);
+        metrics.expect(RULES.iter().map(|rule| rule.name), [].into_iter());
+        let log = Arc::new(Log::start(settings.log, instance.clone(), metrics.dropped("log"))?);
+        let complain = {
+            let (log, instance) = (log.clone(), instance.clone());
+            move |message| log.notice(&Notice { instance: instance.clone(), ..Notice::problem(message) })
+        };
+        log_panics(complain.clone());
+
+        // These variables may be meant for the plugin, which must start whatever they hold.
+        let (address, dropped) = (plugin.path().display().to_string(), metrics.dropped("spans"));
+        let start = |collector| Traces::start(collector, address, dropped, complain.clone());
+        let traces = Collector::from_env().and_then(|collector| collector.map(start).transpose());
+        let traces =
+            traces.map_err(|why| complain(format!("traces are off: {why}"))).ok().flatten().map(Arc::new);
+
+        let mut sinks: Vec<Arc<dyn Sink>> = vec![log.clone(), metrics.clone()];
+        sinks.extend(traces.clone().map(|traces| traces as Arc<dyn Sink>));
+        let observer = Arc::new(Observer::new(instance, sinks, traces.is_some().then(Sampler::default)));
+        let outputs = Arc::new(Self { observer, log, metrics, traces });
+        if let Some(address) = settings.metrics.clone() {
+            tokio::spawn(outputs.clone().serve_metrics(address));
+        }
+        Ok(outputs)
+    }
+
+    async fn serve_metrics(self: Arc<Self>, address: Address) {
+        let bind = || TcpListener::bind((address.host.as_str(), address.port));
+        let listener = self.keep_trying(format!("metrics on {address}"), bind).await;
+        let bound = listener.local_addr().map_or(address.to_string(), |bound| bound.to_string());
+        let notice =
+            Notice::new(Level::Info, Event::Listening, format!("serving metrics on http://{bound}/metrics"));
+        self.observer.notice(Notice { metrics: bound, ..notice });
+        metrics::server::serve(listener, self).await;
+    }
+
+    async fn keep_trying<T, E: Display, F: Future<Output = Result<T, E>>>(
+        &self,
+        what: String,
+        bind: impl Fn() -> F,
+    ) -> T {
+        let mut has_complained = false;
+        loop {
+            match bind().await {
+                Ok(bound) => return bound,
+                Err(error) if !has_complained => {
+                    let message =
+                        format!("cannot serve {what}: {error}; calls go on, and the lens keeps trying");
+                    self.observer.notice(Notice::problem(message));
+                }
+                Err(_) => {}
+            }
+            has_complained = true;
+            sleep(REBIND_PAUSE).await;
+        }
+    }
+
+    pub fn flush(&self) {
+        if let Some(traces) = &self.traces {
+            traces.flush();
+        }
+        self.log.flush();
+    }
+}
+
+impl metrics::server::Source for Outputs {
+    fn health(&self) -> Health {
+        self.observer.health()
+    }
+
+    fn metrics(&self) -> String {
+        self.metrics.render(&self.observer.health(), &self.observer.ages())
+    }
+}
+
+/// The default hook blocks on stderr, and prints the panic's text, which could quote a secret.
+fn log_panics(complain: impl Fn(String) + Send + Sync + 'static) {
+    panic::set_hook(Box::new(move |panic| {
+        let place = panic.location().map(ToString::to_string).unwrap_or_default();
+        complain(format!("a bug in the lens caused a panic at {place}; please report it"));
+    }));
+}

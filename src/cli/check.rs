@@ -1,0 +1,23 @@
+//! `csi-lens check`
+
+use std::io::{self, Write};
+
+use super::flags::Flags;
+use crate::{failure::Failure, telemetry::traces::Collector};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+impl Args {
+    pub fn run(self) -> Result<(), Failure> {
+        let loaded = self.flags.sources().load()?;
+        let traces = match Collector::from_env().map_err(Failure::Usage)? {
+            Some(collector) => format!("go to {collector}"),
+            None => "are off".into(),
+        };
+        Ok(write!(io::stdout(), "# The settings are valid. Traces {traces}.\n{}", loaded.resolved)?)
+    }
+}

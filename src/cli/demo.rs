@@ -1,0 +1,17 @@
+//! `csi-lens demo`
+
+use crate::{app::Signals, demo, failure::Failure};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Leave the lens and its plugin running to explore, until Ctrl-C
+    #[arg(long)]
+    keep: bool,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<(), Failure> {
+        let mut signals = Signals::listen()?;
+        demo::story::tell(self.keep, signals.stop()).await
+    }
+}

@@ -1,0 +1,39 @@
+//! `csi-lens demo-plugin`
+
+use std::path::PathBuf;
+
+use crate::{
+    app::Signals,
+    demo::plugin::{self, Plugin, Quirk},
+    failure::Failure,
+    transport::{Endpoint, socket::Socket},
+};
+
+#[derive(clap::Args)]
+#[command(after_help = Quirk::help())]
+pub struct Args {
+    /// The socket to serve
+    #[arg(long, value_name = "EP", env = "CSI_ENDPOINT")]
+    endpoint: Endpoint,
+    /// A fault to have; see the list below
+    #[arg(long = "quirk", value_name = "NAME[=VALUE]")]
+    quirks: Vec<Quirk>,
+    /// The ID of a volume that exists from the start; `*` makes every ID exist
+    #[arg(long = "volume", value_name = "ID")]
+    volumes: Vec<String>,
+    /// What NodeGetInfo answers
+    #[arg(long, value_name = "ID", default_value = "demo-node")]
+    node_id: String,
+    /// Keep each volume's files under this folder, and bind-mount them on publish (needs root)
+    #[arg(long, value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+}
+
+impl Args {
+    pub async fn run(self) -> Result<(), Failure> {
+        let mut signals = Signals::listen()?;
+        let plugin = Plugin::new(self.quirks, self.volumes, self.node_id, self.data_dir);
+        let socket = Socket::bind(&self.endpoint, true, None).await?;
+        plugin::serve(plugin, &socket, signals.stop()).await.map_err(Failure::other)
+    }
+}

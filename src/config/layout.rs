@@ -1,0 +1,122 @@
+//! The name and place of every setting, and the checks on each.
+
+use std::{sync::LazyLock, time::Duration};
+
+use super::{Changes, Setting, Settings, Sources, reader::Section};
+use crate::{
+    grpc::Code,
+    layer::retry,
+    rules::{self, RULES, Rule, Takes},
+    text::same_name,
+};
+
+/// Each attempt is remembered until its call ends.
+const MOST_ATTEMPTS: usize = 100;
+const SHORTEST: Duration = Duration::from_millis(1);
+
+pub fn root(root: &mut Section<'_>, settings: &mut Settings) {
+    root.read("listen", &mut settings.listen);
+    root.read("upstream", &mut settings.upstream);
+    root.read("metrics", &mut settings.metrics);
+    root.read("take_over", &mut settings.take_over);
+    root.read("observe_only", &mut settings.observe_only);
+    root.read("upstream_grace", &mut settings.upstream_grace);
+    root.read("drain_timeout", &mut settings.drain_timeout);
+    root.read("sidecar_metrics", &mut settings.sidecar_metrics);
+    root.section("log", |log| {
+        log.read("level", &mut settings.log.level);
+        log.read("format", &mut settings.log.format);
+        log.read("bodies", &mut settings.observe.bodies);
+        log.read("messages", &mut settings.observe.redaction.messages);
+        log.read_list("show_values", &mut settings.observe.redaction.show_values);
+        read_positive(log, "slow_after", &mut settings.observe.slow_after);
+    });
+    changes(root, &mut settings.changes);
+    root.section("limits", |limits| {
+        limits.read("max_message_size", &mut settings.limits.max_message_size);
+        limits.read("max_buffered", &mut settings.limits.max_buffered);
+        limits.read("max_in_flight", &mut settings.limits.max_in_flight);
+    });
+}
+
+fn changes(root: &mut Section<'_>, changes: &mut Changes) {
+    root.section("retry", |section| retries(section, &mut changes.retry));
+    root.section("timeouts", |section| {
+        section.methods(|section, method, key| {
+            read_positive(section, key, changes.timeouts.entry(method).or_default())
+        });
+    });
+    root.section("rules", |section| {
+        RULES.iter().zip(&mut changes.rules.settings).for_each(|(rule, slot)| read_rule(section, rule, slot));
+    });
+}
+
+fn read_positive<'a>(section: &mut Section<'a>, key: &'a str, slot: &mut Duration) {
+    let parse = |text: &str| match Duration::parse(text)? {
+        duration if duration < SHORTEST => {
+            Err("is too short; give at least \"1ms\", or leave the setting out".into())
+        }
+        duration => Ok(duration),
+    };
+    section.read_with(key, slot, parse, Setting::show);
+}
+
+fn retries(section: &mut Section<'_>, settings: &mut retry::Settings) {
+    retry_policy(section, &mut settings.default);
+    section.section("methods", |methods| {
+        methods.methods(|methods, method, key| {
+            if method.is_identity() || method.rpc().streams {
+                methods.mistake(key, "Identity calls and streams are never retried; remove this section");
+            }
+            let policy = settings.methods.entry(method).or_insert(settings.default.clone());
+            methods.section(key, |section| retry_policy(section, policy));
+        });
+    });
+}
+
+fn retry_policy(section: &mut Section<'_>, policy: &mut retry::Policy) {
+    section.read_list("codes", &mut policy.codes);
+    section.read("max_attempts", &mut policy.max_attempts);
+    section.read("max_elapsed", &mut policy.max_elapsed);
+    read_positive(section, "initial_backoff", &mut policy.initial_backoff);
+    read_positive(section, "max_backoff", &mut policy.max_backoff);
+    if section.has("codes") && policy.codes.contains(&Code::Ok) {
+        section.mistake("codes", "a success is never retried; remove OK");
+    }
+    if section.has("max_attempts") && policy.max_attempts > MOST_ATTEMPTS {
+        section.mistake("max_attempts", &format!("can be at most {MOST_ATTEMPTS}"));
+    }
+}
+
+fn read_rule(section: &mut Section<'_>, rule: &Rule, slot: &mut rules::Setting) {
+    use rules::Setting::{AnyMode, Off, On};
+    let parse = |text: &str| match (rule.takes, bool::parse(text)) {
+        (_, Ok(false)) => Ok(Off),
+        (Takes::TrueOrAnyMode, Ok(true)) => Ok(On),
+        (Takes::TrueOrAnyMode, _) if same_name(text, "any-mode") => Ok(AnyMode),
+        (Takes::TrueOrAnyMode, _) => Err("is not true, false or \"any-mode\"".into()),
+    };
+    section.read_with(rule.name, slot, parse, |setting| {
+        Some(match setting {
+            Off => false.into(),
+            On => true.into(),
+            AnyMode => "any-mode".into(),
+        })
+    });
+}
+
+/// Where a setting belongs, for one that was written under the wrong heading.
+pub fn home_of(key: &str) -> Option<String> {
+    /// These have no default, so they are not among the resolved settings.
+    const UNSET: [&str; 4] = ["listen", "upstream", "metrics", "take_over"];
+    static DEFAULTS: LazyLock<toml::Table> =
+        LazyLock::new(|| Sources::default().parse("").map(|loaded| loaded.resolved).unwrap_or_default());
+
+    if UNSET.contains(&key) || DEFAULTS.get(key).is_some_and(|value| !value.is_table()) {
+        return Some("it belongs at the top, before any [section]".into());
+    }
+    DEFAULTS
+        .iter()
+        .find(|(_, section)| section.get(key).is_some())
+        .map(|(name, _)| format!("it belongs under [{name}]"))
+}

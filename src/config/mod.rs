@@ -1,0 +1,144 @@
+//! Settings, from flags, variables and a TOML file. A flag beats a variable, which beats the file.
+
+mod file;
+mod layout;
+mod reader;
+mod value;
+
+use std::{
+    collections::BTreeMap,
+    fmt,
+    path::{Path, PathBuf},
+    time::Duration,
+};
+
+pub use self::value::{Address, Setting};
+use crate::{
+    csi::Method,
+    layer::retry,
+    observer,
+    rules::Rules,
+    telemetry::log,
+    text::{count, printable},
+    transport::{Endpoint, Limits},
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub listen: Option<Endpoint>,
+    pub upstream: Option<Endpoint>,
+    pub metrics: Option<Address>,
+    /// On with a child, off with `upstream`, unless it is set.
+    pub take_over: Option<bool>,
+    pub observe_only: bool,
+    pub upstream_grace: Duration,
+    pub drain_timeout: Duration,
+    pub sidecar_metrics: bool,
+    pub log: log::Settings,
+    pub observe: observer::Settings,
+    pub limits: Limits,
+    changes: Changes,
+}
+
+/// Everything that lets the lens change a call, which is what `observe_only` turns off.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Changes {
+    pub retry: retry::Settings,
+    pub timeouts: BTreeMap<Method, Duration>,
+    pub rules: Rules,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            listen: None,
+            upstream: None,
+            metrics: None,
+            take_over: None,
+            observe_only: false,
+            upstream_grace: Duration::from_secs(30),
+            drain_timeout: Duration::from_secs(25),
+            sidecar_metrics: false,
+            log: log::Settings::default(),
+            observe: observer::Settings::default(),
+            limits: Limits::default(),
+            changes: Changes::default(),
+        }
+    }
+}
+
+impl Settings {
+    pub fn changes_in_force(&self) -> Changes {
+        if !self.observe_only {
+            return self.changes.clone();
+        }
+        let mut none = Changes { rules: Rules::none(), ..Changes::default() };
+        none.retry.default.max_attempts = 1;
+        none
+    }
+}
+
+/// Where settings come from.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    pub file: Option<PathBuf>,
+    /// These beat the file. The first one for a setting wins.
+    pub overrides: Vec<Given>,
+    /// The file beats these.
+    pub fallbacks: Vec<Given>,
+}
+
+/// A value from a flag or a variable.
+#[derive(Clone, Debug)]
+pub struct Given {
+    /// Such as `log.level`.
+    pub setting: &'static str,
+    /// Such as `--log-level`.
+    pub source: String,
+    pub text: String,
+}
+
+pub struct Loaded {
+    pub settings: Settings,
+    /// Every setting with the value that it took, as it would be written in a file.
+    pub resolved: toml::Table,
+}
+
+impl Sources {
+    pub fn load(&self) -> Result<Loaded, Mistakes> {
+        self.parse(&self.read()?)
+    }
+
+    /// The file's text, which is empty if there is no file.
+    pub fn read(&self) -> Result<String, Mistakes> {
+        let Some(path) = &self.file else { return Ok(String::new()) };
+        file::read(path).map_err(|problem| Mistakes(vec![format!("{}: {problem}", path.display())]))
+    }
+
+    pub fn parse(&self, text: &str) -> Result<Loaded, Mistakes> {
+        let mut settings = Settings::default();
+        let resolved = reader::read(self, text, |root| layout::root(root, &mut settings))?;
+        Ok(Loaded { settings, resolved })
+    }
+
+    fn file_name(&self) -> &Path {
+        self.file.as_deref().unwrap_or(Path::new("settings"))
+    }
+}
+
+/// All that is wrong with the settings, a line each.
+#[derive(Debug, thiserror::Error)]
+pub struct Mistakes(pub Vec<String>);
+
+impl fmt::Display for Mistakes {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let [only] = &self.0[..] {
+            return f.write_str(&printable(only));
+        }
+        write!(f, "the settings have {}:", count(self.0.len(), "mistake"))?;
+        self.0.iter().try_for_each(|mistake| write!(f, "\n  {}", printable(mistake)))
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,144 @@
+//! The faults that the demo plugin can be told to have.
+
+use std::{str::FromStr, time::Duration};
+
+use parking_lot::Mutex;
+use tonic::Status;
+
+use crate::{config::Setting, csi::Method, grpc::Code, text::nearest};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Quirk {
+    /// `volume` narrows these two to the IDs that contain it.
+    Slow {
+        method: Method,
+        volume: String,
+        delay: Duration,
+    },
+    Fail {
+        method: Method,
+        volume: String,
+        times: usize,
+        code: Code,
+    },
+    OmitConfirmed,
+    NotReady,
+}
+
+/// Each quirk's name, its value, what it does, and how the value is read.
+type Row = (&'static str, &'static str, &'static str, fn(&str) -> Result<Quirk, String>);
+
+const QUIRKS: &[Row] = &[
+    ("slow-attach", "[=5s]", "ControllerPublishVolume takes this long", |v| {
+        slow(Method::ControllerPublishVolume, v)
+    }),
+    ("slow-detach", "[=5s]", "ControllerUnpublishVolume takes this long", |v| {
+        slow(Method::ControllerUnpublishVolume, v)
+    }),
+    ("slow", "=METHOD[:5s]", "any method takes this long", |v| for_method(v, slow)),
+    ("fail-attach", "[=N[:CODE]]", "the first N attaches fail, as UNAVAILABLE", |v| {
+        fail(Method::ControllerPublishVolume, v)
+    }),
+    ("fail", "=METHOD[:N[:CODE]]", "the first N calls of any method fail", |v| for_method(v, fail)),
+    ("not-ready", "", "Probe says not ready", |_| Ok(Quirk::NotReady)),
+    ("omit-confirmed", "", "validation answers with nothing (fill-confirmed)", |_| Ok(Quirk::OmitConfirmed)),
+];
+
+fn value<T: Setting>(text: &str, default: T) -> Result<T, String> {
+    if text.is_empty() {
+        Ok(default)
+    } else {
+        T::parse(text).map_err(|problem| format!("\"{text}\" {problem}"))
+    }
+}
+
+fn split(text: &str, at: char) -> (&str, &str) {
+    text.split_once(at).unwrap_or((text, ""))
+}
+
+fn for_method(text: &str, read: fn(Method, &str) -> Result<Quirk, String>) -> Result<Quirk, String> {
+    let (method, rest) = text.split_at(text.find([':', '@']).unwrap_or(text.len()));
+    read(value(method, None)?.ok_or("needs a method, such as NodeStageVolume")?, rest.trim_start_matches(':'))
+}
+
+fn slow(method: Method, text: &str) -> Result<Quirk, String> {
+    let (delay, volume) = split(text, '@');
+    Ok(Quirk::Slow { method, volume: volume.into(), delay: value(delay, Duration::from_secs(5))? })
+}
+
+fn fail(method: Method, text: &str) -> Result<Quirk, String> {
+    let (text, volume) = split(text, '@');
+    let (times, code) = split(text, ':');
+    Ok(Quirk::Fail {
+        method,
+        volume: volume.into(),
+        times: value(times, 1)?,
+        code: value(code, Code::Unavailable)?,
+    })
+}
+
+impl FromStr for Quirk {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (name, value) = split(text, '=');
+        let unknown = || {
+            format!(
+                "no such quirk; did you mean `{}`?",
+                nearest(name, QUIRKS.iter().map(|row| row.0)).unwrap_or("")
+            )
+        };
+        match QUIRKS.iter().find(|row| row.0 == name).ok_or_else(unknown)? {
+            (_, "", ..) if !value.is_empty() => Err("this quirk takes no value".into()),
+            (.., read) => read(value),
+        }
+    }
+}
+
+impl Quirk {
+    pub fn help() -> String {
+        let rows = QUIRKS
+            .iter()
+            .map(|(name, value, about, _)| format!("  {:<26}{about}\n", format!("{name}{value}")));
+        let narrowing =
+            "End a slow or fail quirk's value with @TEXT to limit it to volume IDs that contain TEXT.";
+        format!("Quirks:\n{}\n{narrowing}", rows.collect::<String>())
+    }
+}
+
+pub struct Quirks(Mutex<Vec<Quirk>>);
+
+impl Quirks {
+    pub fn new(quirks: Vec<Quirk>) -> Self {
+        Self(Mutex::new(quirks))
+    }
+
+    pub fn has(&self, quirk: &Quirk) -> bool {
+        self.0.lock().contains(quirk)
+    }
+
+    /// Fails or dawdles as told. Like many real plugins, it loses its work if the caller gives up.
+    pub async fn meet(&self, called: Method, volume_id: &str) -> Result<(), Status> {
+        let mut wait = Duration::ZERO;
+        for quirk in self.0.lock().iter_mut() {
+            match quirk {
+                Quirk::Slow { method, volume, delay }
+                    if *method == called && volume_id.contains(&**volume) =>
+                {
+                    wait += *delay
+                }
+                Quirk::Fail { method, volume, times: times @ 1.., code }
+                    if *method == called && volume_id.contains(&**volume) =>
+                {
+                    *times -= 1;
+                    return Err(Status::new((*code as i32).into(), "the storage backend is busy"));
+                }
+                _ => {}
+            }
+        }
+        if !wait.is_zero() {
+            tokio::time::sleep(wait).await;
+        }
+        Ok(())
+    }
+}

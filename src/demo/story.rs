@@ -1,0 +1,164 @@
+//! Plays an orchestrator against a faulty plugin. Every line of log and metrics shown is the lens's own.
+
+use std::{
+    future::Future,
+    io::{self, Write},
+};
+
+use anstream::stdout;
+use tonic::{Status, transport::Channel};
+
+use super::{capability, stage::Stage};
+use crate::{
+    csi::pb::{self, controller_client::ControllerClient},
+    failure::Failure,
+    paint::{DIM, STRONG, paint},
+    report::Report,
+    telemetry::log::text::summary,
+};
+
+const QUIRKS: [&str; 3] = ["omit-confirmed", "fail-attach=2@flaky", "slow-attach=1500ms@slow"];
+const SETTINGS: &str = "[log]\nslow_after = \"1s\"\n";
+
+pub async fn tell(keep: bool, interrupted: impl Future<Output = ()>) -> Result<(), Failure> {
+    let mut stage = Stage::set(&QUIRKS, SETTINGS).await?;
+    let told = async {
+        let mut story = Story { plugin: ControllerClient::new(stage.connect().await?), stage: &mut stage };
+        story.play().await?;
+        if keep {
+            story.linger().await
+        } else {
+            say("\nRun `csi-lens demo --keep` to explore this lens yourself.")
+        }
+    };
+    let ended = tokio::select! {
+        biased;
+        () = interrupted => Ok(()),
+        ended = told => ended,
+    };
+    stage.strike().await;
+    ended
+}
+
+struct Story<'a> {
+    stage: &'a mut Stage,
+    plugin: ControllerClient<Channel>,
+}
+
+fn say(text: impl std::fmt::Display) -> Result<(), Failure> {
+    Ok(writeln!(stdout(), "{text}")?)
+}
+
+fn heading(title: &str, text: &str) -> Result<(), Failure> {
+    say(format_args!("\n{}\n   {text}", paint(STRONG, title)))
+}
+
+fn show(report: &Report) -> io::Result<()> {
+    writeln!(stdout(), "   {} {}", paint(DIM, "log    "), summary(report))
+}
+
+fn unexpected(status: Status) -> Failure {
+    Failure::other(format_args!("a call in the demo failed: {}", status.message()))
+}
+
+impl Story<'_> {
+    async fn play(&mut self) -> Result<(), Failure> {
+        say("csi-lens has wrapped a faulty demo plugin. This program plays the orchestrator.")?;
+        self.fill_confirmed().await?;
+        self.retry_an_attach().await?;
+        self.time_an_attach().await
+    }
+
+    async fn fill_confirmed(&mut self) -> Result<(), Failure> {
+        heading(
+            "1. A missing `confirmed` is filled",
+            "The plugin validates a volume with silence, which fails old Nomad.",
+        )?;
+        let volume_id = self.create("data").await?;
+        let request = pb::ValidateVolumeCapabilitiesRequest {
+            volume_id,
+            volume_capabilities: vec![capability()],
+            ..Default::default()
+        };
+        let answer =
+            self.plugin.validate_volume_capabilities(request).await.map_err(unexpected)?.into_inner();
+        answer.confirmed.ok_or_else(|| Failure::other("the demo's validation was not confirmed"))?;
+        self.show_call().await?;
+        self.show_metrics(&["csi_lens_fixes_total{rule=\"fill-confirmed\"}"]).await
+    }
+
+    async fn retry_an_attach(&mut self) -> Result<(), Failure> {
+        heading(
+            "2. A flaky attach is retried",
+            "It fails twice. Nomad would have failed the allocation at the first.",
+        )?;
+        let request = attach(self.create("flaky").await?);
+        self.plugin.controller_publish_volume(request).await.map_err(unexpected)?;
+        self.show_call().await?;
+        self.show_metrics(&["csi_lens_retries_total{"]).await
+    }
+
+    async fn time_an_attach(&mut self) -> Result<(), Failure> {
+        heading("3. A slow attach is timed", "It shows while it runs, not only when it ends.")?;
+        let (request, mut plugin) = (attach(self.create("slow").await?), self.plugin.clone());
+        let watch = async {
+            show(&self.stage.next_report().await?)?;
+            self.show_metrics(&["csi_lens_oldest_call_age_seconds{method=\"ControllerPublishVolume\"}"]).await
+        };
+        let (attached, watched) = tokio::join!(plugin.controller_publish_volume(request), watch);
+        attached.map_err(unexpected).and(watched)?;
+        self.show_call().await?;
+        self.show_metrics(&[
+            "csi_lens_call_duration_seconds_sum{code=\"OK\",method=\"ControllerPublishVolume\"}",
+        ])
+        .await
+    }
+
+    async fn linger(&mut self) -> Result<(), Failure> {
+        heading(
+            "The lens is still running",
+            "Try these in another terminal, and press Ctrl-C here when you are done.",
+        )?;
+        say(format_args!("\n   curl -s http://{}/metrics | grep -v _bucket", self.stage.metrics))?;
+        say(format_args!("\n   Any CSI client can call it at {}", self.stage.socket()))?;
+        Ok(self.stage.follow(|report| show(&report)).await?)
+    }
+
+    async fn create(&mut self, name: &str) -> Result<String, Failure> {
+        let request = pb::CreateVolumeRequest {
+            name: name.into(),
+            volume_capabilities: vec![capability()],
+            ..Default::default()
+        };
+        let created = self.plugin.create_volume(request).await.map_err(unexpected)?.into_inner();
+        self.stage.next_report().await?;
+        Ok(created.volume.unwrap_or_default().volume_id)
+    }
+
+    /// Shows the log up to the end of the last call.
+    async fn show_call(&mut self) -> Result<(), Failure> {
+        loop {
+            let report = self.stage.next_report().await?;
+            show(&report)?;
+            if report.code.is_some() {
+                return Ok(());
+            }
+        }
+    }
+
+    async fn show_metrics(&self, starts: &[&str]) -> Result<(), Failure> {
+        let page = self.stage.scrape().await?;
+        let mut lines = page.lines().filter(|line| starts.iter().any(|start| line.starts_with(start)));
+        lines.try_for_each(|line| say(format_args!("   {} {line}", paint(DIM, "metric "))))
+    }
+}
+
+fn attach(volume_id: String) -> pb::ControllerPublishVolumeRequest {
+    pb::ControllerPublishVolumeRequest {
+        volume_id,
+        node_id: "node-1".into(),
+        volume_capability: Some(capability()),
+        volume_context: [("pool".into(), "demo".into())].into(),
+        ..Default::default()
+    }
+}

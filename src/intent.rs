@@ -1,0 +1,99 @@
+//! What each running call means to do to its volume, so that a later call can overrule it.
+//!
+//! Whatever the lens holds back (a retry, a wait for the plugin, a queue) could reach the plugin
+//! after a call that the orchestrator sent later. A late attach must not undo a detach.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Weak},
+};
+
+use parking_lot::Mutex;
+use tokio_util::sync::CancellationToken;
+
+use crate::csi::{Message, Method, Role, Step};
+
+/// The intents of the calls in flight, by volume, and so bounded by `max_in_flight`.
+#[derive(Clone, Default)]
+pub struct Intents(Arc<Mutex<ByVolume>>);
+
+type ByVolume = HashMap<Arc<str>, Vec<Weak<Intent>>>;
+
+pub struct Intent {
+    volume: Arc<str>,
+    step: Step,
+    is_setup: bool,
+    /// The node or path. Empty stands for all of them, as in a detach with no node.
+    place: Box<str>,
+    /// A later call is this one's exact opposite.
+    pub reversed: CancellationToken,
+    /// A later call is its opposite, or pulls the other way at a step that it depends on.
+    pub opposed: CancellationToken,
+    registry: Intents,
+}
+
+impl Intents {
+    /// Registers a call as it arrives, and overrules the earlier ones that it opposes.
+    pub fn declare(&self, method: Method, request: Message<'_>) -> Option<Arc<Intent>> {
+        let (Role::Setup(step) | Role::Teardown(step)) = method.role() else { return None };
+        let volume = Some(request.text("volume_id")).filter(|id| !id.is_empty())?;
+        let place = match step {
+            Step::Create => "",
+            Step::Attach => request.text("node_id"),
+            Step::Stage => request.text("staging_target_path"),
+            Step::Publish => request.text("target_path"),
+        };
+        let intent = Arc::new(Intent {
+            volume: volume.into(),
+            step,
+            is_setup: !method.is_teardown(),
+            place: place.into(),
+            reversed: CancellationToken::new(),
+            opposed: CancellationToken::new(),
+            registry: self.clone(),
+        });
+        let earlier: Vec<_> = {
+            let mut volumes = self.0.lock();
+            let running = volumes.entry(intent.volume.clone()).or_default();
+            let earlier = running.iter().filter_map(Weak::upgrade).collect();
+            running.push(Arc::downgrade(&intent));
+            earlier
+        };
+        for other in earlier {
+            if intent.reverses(&other) {
+                other.reversed.cancel();
+            }
+            if intent.reverses(&other) || intent.undermines(&other) || other.undermines(&intent) {
+                other.opposed.cancel();
+            }
+        }
+        Some(intent)
+    }
+}
+
+impl Intent {
+    pub fn reverses(&self, other: &Self) -> bool {
+        let same_place = self.place == other.place || self.place.is_empty() || other.place.is_empty();
+        self.volume == other.volume
+            && self.step == other.step
+            && self.is_setup != other.is_setup
+            && same_place
+    }
+
+    /// As an unstage takes away what a publish rests on.
+    fn undermines(&self, other: &Self) -> bool {
+        !self.is_setup && other.is_setup && self.step < other.step
+    }
+}
+
+impl Drop for Intent {
+    fn drop(&mut self) {
+        let mut volumes = self.registry.0.lock();
+        if let Some(running) = volumes.get_mut(&self.volume) {
+            running.retain(|intent| intent.strong_count() > 0);
+            if running.is_empty() {
+                volumes.remove(&self.volume);
+            }
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! What happens to one call, noted by the layers as it happens.
+//!
+//! A journal holds raw data, secrets included. Only the observer turns it into something to show.
+
+use std::{borrow::Cow, time::Duration};
+
+use http::HeaderMap;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::time::Instant;
+
+use crate::{
+    call::{Refusal, Reply},
+    csi::Method,
+    grpc::Code,
+    payload::Payload,
+    report::{Finding, Origin, Trace},
+};
+
+pub struct Journal {
+    pub id: u64,
+    /// `None` for a method that the lens does not know.
+    pub method: Option<Method>,
+    pub path: Cow<'static, str>,
+    pub metadata: HeaderMap,
+    pub arrived: Instant,
+    pub trace: Option<Trace>,
+    notes: Mutex<Notes>,
+}
+
+#[derive(Default)]
+pub struct Notes {
+    pub request: Option<Payload>,
+    pub deadline: Option<Duration>,
+    pub attempts: Vec<Attempt>,
+    pub fixes: Vec<&'static str>,
+    pub findings: Vec<Finding>,
+    /// What the caller got.
+    pub outcome: Option<Outcome>,
+    /// How long the call had run when it was last reported as slow.
+    pub reported_slow: Option<Duration>,
+}
+
+pub struct Attempt {
+    pub started: Instant,
+    pub outcome: Option<Outcome>,
+}
+
+#[derive(Clone)]
+pub struct Outcome {
+    pub at: Instant,
+    pub origin: Origin,
+    pub code: Code,
+    pub text: String,
+    pub body: Payload,
+}
+
+impl Outcome {
+    pub fn new(origin: Origin, code: Code, text: impl Into<String>) -> Self {
+        Self { at: Instant::now(), origin, code, text: text.into(), body: Payload::default() }
+    }
+}
+
+impl From<&Reply> for Outcome {
+    fn from(reply: &Reply) -> Self {
+        Self { body: reply.body.clone(), ..Self::new(reply.origin, reply.code, reply.text()) }
+    }
+}
+
+impl From<Refusal> for Outcome {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(Origin::Lens, refusal.code, refusal.text)
+    }
+}
+
+impl Journal {
+    pub fn new(id: u64, path: &str, metadata: HeaderMap) -> Self {
+        let method = Method::from_path(path);
+        let notes = Notes { deadline: crate::grpc::timeout::get(&metadata), ..Notes::default() };
+        Self {
+            id,
+            method,
+            path: method.map_or_else(|| path.to_owned().into(), |method| method.rpc().path.into()),
+            metadata,
+            arrived: Instant::now(),
+            trace: None,
+            notes: Mutex::new(notes),
+        }
+    }
+
+    pub fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.notes.lock()
+    }
+
+    pub fn deadline(&self) -> Option<Instant> {
+        self.arrived.checked_add(self.notes().deadline?)
+    }
+
+    /// Returns whether `limit` is shorter than the deadline that the call had.
+    pub fn shorten_deadline(&self, limit: Duration) -> bool {
+        let mut notes = self.notes();
+        let shorter = notes.deadline.is_none_or(|deadline| limit < deadline);
+        if shorter {
+            notes.deadline = Some(limit);
+        }
+        shorter
+    }
+
+    pub fn begin_attempt(&self) {
+        self.notes().attempts.push(Attempt { started: Instant::now(), outcome: None });
+    }
+
+    /// Takes back an attempt that the plugin turned away unread.
+    pub fn retract_attempt(&self) {
+        self.notes().attempts.pop();
+    }
+
+    pub fn end_attempt(&self, outcome: Outcome) {
+        if let Some(attempt) = self.notes().attempts.last_mut() {
+            attempt.outcome = Some(Outcome { body: Payload::default(), ..outcome });
+        }
+    }
+
+    pub fn attempts(&self) -> usize {
+        self.notes().attempts.len()
+    }
+
+    pub fn fixed(&self, rule: &'static str) {
+        let fixes = &mut self.notes().fixes;
+        if !fixes.contains(&rule) {
+            fixes.push(rule);
+        }
+    }
+
+    pub fn finish(&self, outcome: impl Into<Outcome>) {
+        self.notes().outcome = Some(outcome.into());
+    }
+
+    /// The caller reset the stream or closed the connection.
+    pub fn hung_up(&self) {
+        // The caller's clock started before ours, so its timeout reaches us a little early.
+        let near = |deadline: Duration| deadline - (deadline / 5).min(Duration::from_millis(250));
+        let timed_out =
+            self.notes().deadline.is_some_and(|deadline| self.arrived.elapsed() >= near(deadline));
+        let code = if timed_out { Code::DeadlineExceeded } else { Code::Canceled };
+        self.finish(Outcome::new(Origin::Caller, code, ""));
+    }
+}

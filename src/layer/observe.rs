@@ -1,0 +1,43 @@
+//! Opens each call's journal, and has it reported exactly once however the call ends.
+
+use std::sync::Arc;
+
+use h2::RecvStream;
+
+use super::{Middleware, Next};
+use crate::{
+    call::Refusal,
+    csi::Method,
+    journal::Journal,
+    observer::{self, Observer},
+    transport::{Exchange, Responder},
+};
+
+/// An exchange whose headers have been read into a journal.
+pub type Observed = (Arc<Journal>, RecvStream, Responder);
+
+#[derive(Clone)]
+pub struct Observe {
+    pub observer: Arc<Observer>,
+    pub settings: Arc<observer::Settings>,
+    pub max_in_flight: usize,
+}
+
+impl<S: Next<Observed, ()>> Middleware<Exchange, S> for Observe {
+    type Response = ();
+
+    async fn handle(&self, Exchange { head, body, mut responder }: Exchange, next: &S) {
+        let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
+        let ticket = self.observer.begin(path, head.headers, self.settings.clone());
+        let journal = ticket.journal().clone();
+        if self.observer.load() > self.max_in_flight && !journal.method.is_some_and(Method::is_identity) {
+            let refusal = Refusal::unavailable(format_args!(
+                "{} calls are already running; try again, or raise limits.max_in_flight",
+                self.max_in_flight
+            ));
+            let _ = responder.refuse(&refusal);
+            return journal.finish(refusal);
+        }
+        ticket.watch(next.send((journal, body, responder))).await;
+    }
+}

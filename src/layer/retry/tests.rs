@@ -1,0 +1,119 @@
+use std::time::Duration;
+
+use futures_util::future::join_all;
+
+use super::*;
+use crate::{
+    call::Refusal,
+    csi::Method,
+    grpc::Code,
+    intent::Intents,
+    layer::testing::{Plugin, answer, attach, call, declared, detach, seconds},
+};
+
+fn retry() -> Retry {
+    Retry { settings: Settings::default(), budget: Arc::default() }
+}
+
+fn failing(code: Code) -> Plugin {
+    Plugin::answering(move |_| answer(code))
+}
+
+#[tokio::test(start_paused = true)]
+async fn waits_double_up_to_the_cap_with_jitter() {
+    let plugin = failing(Code::Unavailable);
+    assert_eq!(retry().handle(attach("v", "n"), &plugin).await.code, Code::Unavailable);
+    let waits: Vec<_> = plugin.arrivals().windows(2).map(|pair| (pair[1] - pair[0]).as_secs_f64()).collect();
+    assert_eq!(waits.len(), 7);
+    for (wait, nominal) in waits.into_iter().zip([0.2, 0.4, 0.8, 1.6, 3.2, 5.0, 5.0]) {
+        assert!((nominal * 0.8..=nominal * 1.2 + 0.001).contains(&wait), "{wait} for {nominal}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn the_last_answer_is_given_when_the_next_wait_would_pass_a_bound() {
+    let mut limited = retry();
+    limited.settings.default.max_elapsed = seconds(1);
+    for (retry, deadline) in [(retry(), Some(Instant::now() + seconds(1))), (limited, None)] {
+        let plugin = failing(Code::Aborted);
+        let reply = retry.handle(Call { deadline, ..attach("v", "n") }, &plugin).await;
+        assert_eq!((reply.code, plugin.arrivals().len()), (Code::Aborted, 3));
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn some_calls_and_codes_are_never_retried() {
+    for (method, code) in [
+        (Method::Probe, Code::Unavailable),
+        (Method::ListVolumes, Code::Aborted),
+        (Method::ControllerUnpublishVolume, Code::Unavailable),
+        (Method::NodeUnstageVolume, Code::Aborted),
+        (Method::DeleteSnapshot, Code::Unavailable),
+        (Method::CreateVolume, Code::Internal),
+    ] {
+        let plugin = failing(code);
+        retry().handle(call(method, &()), &plugin).await;
+        assert_eq!(plugin.arrivals().len(), 1, "{method}");
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_teardown_is_retried_once_it_is_named() {
+    let (mut retry, plugin) = (retry(), failing(Code::Unavailable));
+    retry
+        .settings
+        .methods
+        .insert(Method::ControllerUnpublishVolume, Policy { max_attempts: 3, ..Policy::default() });
+    retry.handle(detach("v", "n"), &plugin).await;
+    assert_eq!(plugin.arrivals().len(), 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_unanswered_attempt_is_not_sent_again_nor_replaced_by_an_earlier_answer() {
+    let plugin =
+        Plugin::answering(
+            |n| if n == 0 { answer(Code::Aborted) } else { Refusal::unavailable("lost").into() },
+        );
+    let reply = retry().handle(attach("v", "n"), &plugin).await;
+    assert_eq!((reply.code, plugin.arrivals().len()), (Code::Unavailable, 2));
+}
+
+async fn attempts_when_followed_by(later: Call) -> usize {
+    let (intents, plugin, retry) = (Intents::default(), failing(Code::Unavailable), retry());
+    let interrupt = async {
+        sleep(Duration::from_millis(100)).await;
+        declared(&intents, later);
+    };
+    tokio::join!(retry.handle(declared(&intents, attach("v", "n")), &plugin), interrupt);
+    plugin.arrivals().len()
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_late_attach_does_not_undo_a_detach_or_a_delete() {
+    let delete = call(
+        Method::DeleteVolume,
+        &crate::csi::pb::DeleteVolumeRequest { volume_id: "v".into(), ..Default::default() },
+    );
+    for later in [detach("v", "n"), detach("v", ""), delete] {
+        assert_eq!(attempts_when_followed_by(later).await, 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_detach_elsewhere_does_not_stop_an_attach() {
+    assert_eq!(attempts_when_followed_by(detach("v", "old-node")).await, 8);
+    assert_eq!(attempts_when_followed_by(detach("w", "n")).await, 8);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_thousand_failing_calls_stay_under_1500_attempts() {
+    let (together, plugin) = (retry(), failing(Code::Unavailable));
+    join_all((0..1000).map(|_| together.handle(attach("v", "n"), &plugin))).await;
+    assert!((1001..1500).contains(&plugin.arrivals().len()));
+
+    let (in_turn, plugin) = (retry(), failing(Code::Unavailable));
+    for _ in 0..1000 {
+        in_turn.handle(attach("v", "n"), &plugin).await;
+    }
+    assert!((1001..1500).contains(&plugin.arrivals().len()));
+}

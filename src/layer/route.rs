@@ -1,0 +1,88 @@
+//! Reads a known unary call into a [`Call`] for the layers below, and relays everything else.
+
+use std::{collections::BTreeMap, future::Future, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use futures_util::FutureExt;
+use h2::RecvStream;
+use tokio::time::{Instant, timeout_at};
+
+use super::{Middleware, Next};
+use crate::{
+    call::{Call, Refusal},
+    csi::Method,
+    intent::Intents,
+    journal::{Journal, Outcome},
+    transport::{Relay, Responder, Stop},
+};
+
+#[derive(Clone)]
+pub struct Route {
+    pub relay: Relay,
+    pub intents: Intents,
+    /// For streams, which do not meet the deadline layer.
+    pub timeouts: BTreeMap<Method, Duration>,
+}
+
+impl<S: Next> Middleware<(Arc<Journal>, RecvStream, Responder), S> for Route {
+    type Response = ();
+
+    async fn handle(&self, (journal, body, mut responder): (Arc<Journal>, RecvStream, Responder), next: &S) {
+        let routed = async {
+            match journal.method.filter(|method| !method.rpc().streams) {
+                Some(method) => self.unary(method, &journal, body, &mut responder, next).await,
+                None => Box::pin(self.stream(&journal, body, &mut responder)).await,
+            }
+        };
+        let panicked =
+            |_| Err(Refusal::unavailable("a bug in the lens ended this call; please report it").into());
+        match AssertUnwindSafe(routed).catch_unwind().await.unwrap_or_else(panicked) {
+            Ok(outcome) => journal.finish(outcome),
+            Err(Stop::HungUp) => journal.hung_up(),
+            Err(Stop::Refused(refusal)) => {
+                let _ = responder.refuse(&refusal);
+                journal.finish(refusal);
+            }
+        }
+    }
+}
+
+impl Route {
+    async fn unary(
+        &self,
+        method: Method,
+        journal: &Arc<Journal>,
+        mut body: RecvStream,
+        responder: &mut Responder,
+        next: &impl Next,
+    ) -> Result<Outcome, Stop> {
+        let deadline = journal.deadline();
+        let reading = self.relay.buffers.read(&mut body, &journal.metadata, method.rpc().request);
+        let request = before(deadline, reading).await??;
+        journal.notes().request = Some(request.clone());
+        let intent = request.message().and_then(|message| self.intents.declare(method, message));
+        let call = Call { method, request, edited: None, deadline, intent, journal: journal.clone() };
+        let reply = responder.unless_hung_up(next.send(call)).await?;
+        let outcome = Outcome::from(&reply);
+        let _ = responder.reply(reply);
+        Ok(outcome)
+    }
+
+    async fn stream(
+        &self,
+        journal: &Journal,
+        body: RecvStream,
+        responder: &mut Responder,
+    ) -> Result<Outcome, Stop> {
+        if let Some(&limit) = journal.method.and_then(|method| self.timeouts.get(&method)) {
+            journal.shorten_deadline(limit);
+        }
+        before(journal.deadline(), self.relay.run(journal, body, responder)).await?
+    }
+}
+
+async fn before<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Result<T, Refusal> {
+    match deadline {
+        Some(deadline) => timeout_at(deadline, work).await.map_err(|_| Refusal::deadline_passed()),
+        None => Ok(work.await),
+    }
+}

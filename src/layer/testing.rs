@@ -1,0 +1,106 @@
+//! Calls, and a plugin to send them to, for testing one layer on a paused clock.
+
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    task::{Context, Poll},
+    time::Duration,
+};
+
+use futures_util::future::BoxFuture;
+use http::HeaderMap;
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep};
+
+use crate::{
+    call::{Call, Refusal, Reply},
+    csi::{Method, pb},
+    grpc::Code,
+    intent::Intents,
+    journal::Journal,
+    payload::Payload,
+    report::Origin,
+};
+
+pub fn seconds(seconds: u64) -> Duration {
+    Duration::from_secs(seconds)
+}
+
+pub fn call(method: Method, request: &impl prost::Message) -> Call {
+    let request = Payload::from_message(method.rpc().request, &request.encode_to_vec());
+    let journal = Arc::new(Journal::new(1, method.rpc().path, HeaderMap::new()));
+    Call { method, request, edited: None, deadline: None, intent: None, journal }
+}
+
+pub fn attach(volume: &str, node: &str) -> Call {
+    let request = pb::ControllerPublishVolumeRequest {
+        volume_id: volume.into(),
+        node_id: node.into(),
+        ..Default::default()
+    };
+    call(Method::ControllerPublishVolume, &request)
+}
+
+pub fn detach(volume: &str, node: &str) -> Call {
+    let request = pb::ControllerUnpublishVolumeRequest {
+        volume_id: volume.into(),
+        node_id: node.into(),
+        ..Default::default()
+    };
+    call(Method::ControllerUnpublishVolume, &request)
+}
+
+/// As the route layer does when the call arrives.
+pub fn declared(intents: &Intents, call: Call) -> Call {
+    Call { intent: intents.declare(call.method, call.request.message().unwrap()), ..call }
+}
+
+/// The plugin's answer, with no body.
+pub fn answer(code: Code) -> Reply {
+    let mut reply = Reply { origin: Origin::Plugin, ..Refusal::unavailable("").into() };
+    reply.set_code(code);
+    reply
+}
+
+#[derive(Clone)]
+pub struct Plugin {
+    delay: Duration,
+    /// Given the number of calls that came before.
+    script: Arc<dyn Fn(usize) -> Reply + Send + Sync>,
+    arrivals: Arc<Mutex<Vec<Instant>>>,
+}
+
+impl Plugin {
+    pub fn answering(script: impl Fn(usize) -> Reply + Send + Sync + 'static) -> Self {
+        Self { delay: Duration::ZERO, script: Arc::new(script), arrivals: Arc::default() }
+    }
+
+    pub fn taking(delay: Duration) -> Self {
+        Self { delay, ..Self::answering(|_| answer(Code::Ok)) }
+    }
+
+    pub fn arrivals(&self) -> Vec<Instant> {
+        self.arrivals.lock().clone()
+    }
+}
+
+impl tower::Service<Call> for Plugin {
+    type Response = Reply;
+    type Error = Infallible;
+    type Future = BoxFuture<'static, Result<Reply, Infallible>>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, call: Call) -> Self::Future {
+        let mut arrivals = self.arrivals.lock();
+        let (reply, delay) = ((self.script)(arrivals.len()), self.delay);
+        arrivals.push(Instant::now());
+        call.journal.begin_attempt();
+        Box::pin(async move {
+            sleep(delay).await;
+            Ok(reply)
+        })
+    }
+}

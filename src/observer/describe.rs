@@ -1,0 +1,171 @@
+//! From a journal's raw notes to a report.
+
+use std::{sync::Arc, time::Duration};
+
+use tokio::time::Instant;
+
+use super::{Bodies, Watched};
+use crate::{
+    csi::{Message, Method},
+    grpc::Code,
+    journal::{Notes, Outcome},
+    payload::Payload,
+    redact::{PVC_NAME, Redactor, Text},
+    report::{Attempt, Event, FORMAT, Level, Origin, Report, Timestamp, millis},
+    text::clip,
+};
+
+/// Bounds a line's size. The spec allows a map only 4 KiB.
+const MOST_CONTEXT_KEYS: usize = 64;
+const LONGEST_KEY: usize = 128;
+/// A shorter wait before the first attempt is only the lens at work.
+const SHORTEST_QUEUE: Duration = Duration::from_millis(1);
+
+impl Watched {
+    fn redactor<'a>(&'a self, notes: &'a Notes) -> Redactor<'a> {
+        let request = notes.request.as_ref().and_then(Payload::message);
+        Redactor::new(&self.settings.redaction, request, &self.journal.metadata)
+    }
+
+    /// Everything but what [`Self::conclude`] adds.
+    pub(super) fn describe(&self, event: Event, instance: Arc<str>) -> Report {
+        let (journal, notes) = (&self.journal, self.journal.notes());
+        let redactor = self.redactor(&notes);
+        let outcome = notes.outcome.as_ref().filter(|_| event == Event::Call);
+        let ended = outcome.map_or_else(Instant::now, |outcome| outcome.at);
+        let since_arrival = |at: Instant| millis::truncate(at - journal.arrived);
+        let queue = since_arrival(notes.attempts.first().map_or(ended, |first| first.started));
+
+        let mut report = Report {
+            lens: FORMAT,
+            ts: Timestamp::now(),
+            event,
+            instance,
+            id: journal.id,
+            method: journal.method,
+            path: if journal.method.is_none() { Text::name(&journal.path) } else { Text::default() },
+            code: outcome.map(|outcome| outcome.code),
+            message: outcome.map(|outcome| words(outcome, &redactor)).unwrap_or_default(),
+            origin: outcome.map(|outcome| outcome.origin),
+            duration: since_arrival(ended),
+            deadline_ms: notes.deadline.map(|deadline| (deadline.as_secs_f64() * 1e3).round() as u64),
+            queue: if queue < SHORTEST_QUEUE { Duration::ZERO } else { queue },
+            attempts: notes.attempts.len(),
+            fixes: notes.fixes.iter().map(|&rule| rule.into()).collect(),
+            ..Report::default()
+        };
+        notes.findings.iter().for_each(|finding| report.add_finding(finding.clone()));
+
+        let own_code = notes.attempts.first().and_then(|first| first.outcome.as_ref()).map(|own| own.code);
+        if notes.attempts.len() > 1 || own_code.is_some_and(|own| Some(own) != report.code) {
+            let attempts = notes.attempts.iter().map(|attempt| Attempt {
+                start: since_arrival(attempt.started),
+                duration: millis::truncate(
+                    attempt.outcome.as_ref().map_or(ended, |own| own.at) - attempt.started,
+                ),
+                code: attempt.outcome.as_ref().map(|own| own.code).or(report.code),
+                message: attempt.outcome.as_ref().map(|own| words(own, &redactor)).unwrap_or_default(),
+            });
+            report.attempt_log = attempts.collect();
+        }
+        if let Some(request) = notes.request.as_ref().and_then(Payload::message) {
+            read_request(&mut report, request);
+        }
+        if let Some(outcome) = outcome {
+            read_outcome(&mut report, outcome, &redactor);
+        }
+        report
+    }
+
+    /// Adds what depends on whether anything was found: the level, the bodies and the trace.
+    pub(super) fn conclude(&self, report: &mut Report) {
+        let is_trouble = report.failed() || !report.findings.is_empty();
+        report.level = match report.event {
+            _ if is_trouble => Level::Warn,
+            Event::Slow => Level::Warn,
+            _ if report.is_routine() => Level::Debug,
+            _ => Level::Info,
+        };
+        if let Some(trace) =
+            self.journal.trace.as_ref().filter(|trace| !(trace.tentative && report.is_routine()))
+        {
+            report.trace_id = trace.span.trace_id().to_string().into();
+            report.trace = Some(Box::new(trace.clone()));
+        }
+        if self.settings.bodies == Bodies::All || (self.settings.bodies == Bodies::Errors && is_trouble) {
+            let notes = self.journal.notes();
+            let redactor = self.redactor(&notes);
+            let show = |payload: &Payload| redactor.body(payload.message()?);
+            report.request = notes.request.as_ref().and_then(show);
+            report.response = notes.outcome.as_ref().and_then(|outcome| show(&outcome.body));
+        }
+    }
+}
+
+fn words(outcome: &Outcome, redactor: &Redactor<'_>) -> Text {
+    match outcome.origin {
+        Origin::Plugin => redactor.plugin_text(&outcome.text),
+        Origin::Lens | Origin::Caller => Text::name(&outcome.text),
+    }
+}
+
+fn read_request(report: &mut Report, request: Message<'_>) {
+    let first = |names: &[&str]| {
+        Text::name(
+            names.iter().map(|name| request.text(name)).find(|text| !text.is_empty()).unwrap_or_default(),
+        )
+    };
+    report.volume_id = first(&["volume_id", "source_volume_id"]);
+    report.snapshot_id = first(&["snapshot_id", "target_snapshot_id", "group_snapshot_id"]);
+    report.node_id = first(&["node_id"]);
+    report.staging_path = first(&["staging_target_path"]);
+    report.target_path = first(&["target_path", "volume_path"]);
+    if report.method == Some(Method::CreateVolume) {
+        report.volume_name = first(&["name"]);
+    }
+    let mut names = request.entries("parameters").chain(request.entries("volume_context"));
+    report.pvc = Text::name(names.find(|(key, _)| *key == PVC_NAME).unwrap_or_default().1);
+    report.context_keys = context_keys(request);
+
+    if let Some(capability) =
+        request.child("volume_capability").or_else(|| request.child("volume_capabilities"))
+    {
+        report.access_type =
+            ["block", "mount"].into_iter().find(|kind| capability.has(kind)).unwrap_or("").into();
+        report.access_mode =
+            capability.child("access_mode").and_then(|m| m.variant("mode")).unwrap_or("").into();
+    }
+}
+
+fn read_outcome(report: &mut Report, outcome: &Outcome, redactor: &Redactor<'_>) {
+    let answer = outcome.body.message().filter(|_| outcome.code == Code::Ok);
+    match report.method {
+        // A caller that merely changed its mind says nothing about the plugin.
+        Some(Method::Probe) if (outcome.origin, outcome.code) != (Origin::Caller, Code::Canceled) => {
+            let says_no =
+                answer.and_then(|answer| answer.child("ready")).is_some_and(|ready| !ready.has("value"));
+            report.ready = Some(outcome.code == Code::Ok && !says_no);
+        }
+        Some(Method::CreateVolume) => {
+            if let Some(volume) = answer.and_then(|answer| answer.child("volume")) {
+                report.volume_id = Text::name(volume.text("volume_id"));
+                report.context_keys = context_keys(volume);
+            }
+        }
+        Some(Method::CreateSnapshot) => {
+            let snapshot = answer.and_then(|answer| answer.child("snapshot"));
+            report.snapshot_id = Text::name(snapshot.map_or("", |snapshot| snapshot.text("snapshot_id")));
+        }
+        Some(Method::ValidateVolumeCapabilities) if report.message.is_empty() => {
+            report.message = redactor.plugin_text(answer.map_or("", |answer| answer.text("message")));
+        }
+        _ => {}
+    }
+}
+
+fn context_keys(holder: Message<'_>) -> Vec<Text> {
+    let keys = holder.entries("volume_context").take(MOST_CONTEXT_KEYS);
+    let mut keys: Vec<_> = keys.map(|(key, _)| Text::name(&clip(key, LONGEST_KEY))).collect();
+    keys.sort_unstable();
+    keys
+}

@@ -1,0 +1,165 @@
+//! Follows every call from its arrival, and hands redacted reports to the sinks.
+
+mod describe;
+mod ticket;
+
+use std::{
+    collections::BTreeMap,
+    panic::{AssertUnwindSafe, catch_unwind},
+    sync::Arc,
+    time::Duration,
+};
+
+use http::HeaderMap;
+use parking_lot::Mutex;
+
+pub use self::ticket::Ticket;
+use crate::{
+    csi::Method,
+    journal::Journal,
+    redact,
+    report::{Event, Health, Level, Notice, Report, Sink},
+    telemetry::traces::Sampler,
+};
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub bodies: Bodies,
+    pub redaction: redact::Policy,
+    pub slow_after: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            bodies: Bodies::Errors,
+            redaction: redact::Policy::default(),
+            slow_after: Duration::from_secs(10),
+        }
+    }
+}
+
+/// Which calls have their messages logged.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Bodies {
+    Errors,
+    All,
+    None,
+}
+
+pub struct Observer {
+    instance: Arc<str>,
+    sinks: Vec<Arc<dyn Sink>>,
+    sampler: Option<Sampler>,
+    running: Mutex<Running>,
+    health: Mutex<Health>,
+}
+
+#[derive(Default)]
+struct Running {
+    last_id: u64,
+    calls: BTreeMap<u64, Watched>,
+    /// How many of them are not Identity calls.
+    load: usize,
+}
+
+/// A journal, and the settings under which it is shown.
+#[derive(Clone)]
+struct Watched {
+    journal: Arc<Journal>,
+    settings: Arc<Settings>,
+}
+
+impl Watched {
+    fn load(&self) -> usize {
+        usize::from(!self.journal.method.is_some_and(Method::is_identity))
+    }
+}
+
+impl Observer {
+    pub fn new(instance: Arc<str>, sinks: Vec<Arc<dyn Sink>>, sampler: Option<Sampler>) -> Self {
+        Self { instance, sinks, sampler, running: Mutex::default(), health: Mutex::default() }
+    }
+
+    pub fn begin(self: &Arc<Self>, path: &str, metadata: HeaderMap, settings: Arc<Settings>) -> Ticket {
+        let mut running = self.running.lock();
+        running.last_id += 1;
+        let mut journal = Journal::new(running.last_id, path, metadata);
+        journal.trace = self.sampler.as_ref().map(|sampler| sampler.begin(journal.method, &journal.metadata));
+        let call = Watched { journal: Arc::new(journal), settings };
+        running.load += call.load();
+        running.calls.insert(call.journal.id, call.clone());
+        Ticket::new(self.clone(), call)
+    }
+
+    fn end(&self, call: &Watched) {
+        let mut running = self.running.lock();
+        if running.calls.remove(&call.journal.id).is_some() {
+            running.load -= call.load();
+        }
+    }
+
+    /// The calls in flight that count against `max_in_flight`.
+    pub fn load(&self) -> usize {
+        self.running.lock().load
+    }
+
+    /// The method and age of each call in flight.
+    pub fn ages(&self) -> Vec<(Option<Method>, Duration)> {
+        let running = self.running.lock();
+        running.calls.values().map(|call| (call.journal.method, call.journal.arrived.elapsed())).collect()
+    }
+
+    /// Reports every call in flight as slow, for a lens that is about to exit.
+    pub fn report_unfinished(&self) {
+        let calls: Vec<_> = self.running.lock().calls.values().cloned().collect();
+        calls.iter().for_each(|call| self.report(call, Event::Slow));
+    }
+
+    fn report(&self, call: &Watched, event: Event) {
+        let mut report = call.describe(event, self.instance.clone());
+        call.conclude(&mut report);
+        let report = Arc::new(report);
+        self.each_sink(|sink| sink.report(&report));
+        self.note_probe(&report);
+    }
+
+    pub fn notice(&self, notice: Notice) {
+        let notice = Notice { instance: self.instance.clone(), ..notice };
+        self.each_sink(|sink| sink.notice(&notice));
+    }
+
+    fn each_sink(&self, tell: impl Fn(&dyn Sink)) {
+        for sink in &self.sinks {
+            // The panic hook has logged it, and the other sinks still get their turn.
+            let _ = catch_unwind(AssertUnwindSafe(|| tell(sink.as_ref())));
+        }
+    }
+
+    pub fn health(&self) -> Health {
+        self.health.lock().clone()
+    }
+
+    /// Changes what is known of the plugin, and says so with `notice`.
+    pub fn update_health(&self, notice: Notice, change: impl FnOnce(&mut Health)) {
+        let notice = {
+            let mut health = self.health.lock();
+            change(&mut health);
+            notice.with_health(&health)
+        };
+        self.notice(notice);
+    }
+
+    fn note_probe(&self, report: &Report) {
+        let Some(ready) = report.ready else { return };
+        let was_ready = self.health.lock().ready.replace(ready).unwrap_or(true);
+        if ready != was_ready {
+            let (level, message) = if ready {
+                (Level::Info, "the plugin is ready")
+            } else {
+                (Level::Warn, "the plugin is not ready")
+            };
+            self.update_health(Notice::new(level, Event::Health, message), |_| {});
+        }
+    }
+}

@@ -1,0 +1,91 @@
+//! The only way for a caller's or a plugin's text to reach an output.
+
+mod body;
+mod hidden;
+mod scrub;
+
+use std::{cell::OnceCell, fmt, ops::Deref};
+
+use http::HeaderMap;
+use serde::{Deserialize, Serialize};
+use wildmatch::WildMatch;
+
+pub use self::{body::Body, hidden::PVC_NAME};
+use crate::{csi::Message, text::clip};
+
+/// As long as a path can be.
+const LONGEST_TEXT: usize = 4096;
+
+/// Text that is safe to show, and bounded. It may still hold control characters.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Text(Box<str>);
+
+impl Text {
+    /// An ID, a name, a path or a map's key. Such things are never secret, and must read the same in
+    /// every call to be of use.
+    pub fn name(name: &str) -> Self {
+        Self(clip(name, LONGEST_TEXT).into())
+    }
+}
+
+impl Deref for Text {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.0
+    }
+}
+
+impl fmt::Display for Text {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self)
+    }
+}
+
+/// What the operator has chosen to see.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Policy {
+    pub messages: bool,
+    pub show_values: Vec<WildMatch>,
+}
+
+impl Default for Policy {
+    fn default() -> Self {
+        Self { messages: true, show_values: Vec::new() }
+    }
+}
+
+/// Makes the text and the messages of one call safe to show.
+pub struct Redactor<'a> {
+    policy: &'a Policy,
+    request: Option<Message<'a>>,
+    metadata: &'a HeaderMap,
+    /// Collected on first use, as most calls have nothing to scrub.
+    hidden: OnceCell<Option<Vec<hidden::Hidden<'a>>>>,
+}
+
+impl<'a> Redactor<'a> {
+    /// `request` is `None` if it could not be decoded.
+    pub fn new(policy: &'a Policy, request: Option<Message<'a>>, metadata: &'a HeaderMap) -> Self {
+        Self { policy, request, metadata, hidden: OnceCell::new() }
+    }
+
+    /// Error or validation text from the plugin.
+    pub fn plugin_text(&self, text: &str) -> Text {
+        if text.is_empty() || !self.policy.messages {
+            return Text::default();
+        }
+        let withheld =
+            || "<withheld: the lens could not check this text against the request's secrets>".into();
+        Text(self.scrubbed(text, LONGEST_TEXT).unwrap_or_else(withheld).into())
+    }
+
+    /// `None` if the request's hidden values are not known.
+    fn scrubbed(&self, text: &str, limit: usize) -> Option<String> {
+        let hidden = self.hidden.get_or_init(|| hidden::collect(self.policy, self.request?, self.metadata));
+        Some(scrub::scrub(text, hidden.as_ref()?, limit))
+    }
+}
+
+#[cfg(test)]
+mod tests;

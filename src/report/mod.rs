@@ -1,0 +1,241 @@
+//! What the lens says about calls and about itself. Every output is made from these types, and
+//! their JSON form is the stored log format: fields may be added, never changed or removed.
+
+mod notice;
+mod time;
+mod trace;
+
+use std::{borrow::Cow, sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::{
+    notice::{Health, Notice},
+    time::{Timestamp, millis},
+    trace::Trace,
+};
+use crate::{
+    csi::{Method, Role},
+    grpc::Code,
+    redact::{Body, Text},
+};
+
+pub const FORMAT: u32 = 1;
+
+/// One call. Outside text gets in only as [`Text`] or [`Body`], so that no sink can leak.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Report {
+    pub lens: u32,
+    /// When the call ended, or for a running call, when it was looked at.
+    pub ts: Timestamp,
+    pub level: Level,
+    pub event: Event,
+    pub instance: Arc<str>,
+    pub id: u64,
+    #[serde(with = "method_name")]
+    pub method: Option<Method>,
+    /// Only for an unknown method.
+    #[serde(skip_serializing_if = "is_default")]
+    pub path: Text,
+    /// `None` while the call runs.
+    pub code: Option<Code>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub message: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub origin: Option<Origin>,
+    #[serde(rename = "duration_ms", with = "millis")]
+    pub duration: Duration,
+    #[serde(skip_serializing_if = "is_default")]
+    pub deadline_ms: Option<u64>,
+    /// The wait before the first attempt.
+    #[serde(rename = "queue_ms", with = "millis", skip_serializing_if = "is_default")]
+    pub queue: Duration,
+    pub attempts: usize,
+    /// Left out when the fields above say it all; read it through [`Self::each_attempt`].
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub attempt_log: Vec<Attempt>,
+
+    #[serde(skip_serializing_if = "is_default")]
+    pub volume_id: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub volume_name: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub pvc: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub snapshot_id: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub node_id: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub staging_path: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub target_path: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub access_type: Cow<'static, str>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub access_mode: Cow<'static, str>,
+    /// Of the request's `volume_context`, or for CreateVolume, of the answer's. Sorted.
+    #[serde(skip_serializing_if = "is_default")]
+    pub context_keys: Vec<Text>,
+    /// A Probe's verdict.
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready: Option<bool>,
+
+    pub fixes: Vec<Cow<'static, str>>,
+    /// The IDs in `finding_details`.
+    pub findings: Vec<Cow<'static, str>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub finding_details: Vec<Finding>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub trace_id: Box<str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub request: Option<Body>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub response: Option<Body>,
+    #[serde(skip)]
+    pub trace: Option<Box<Trace>>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Attempt {
+    /// Since the call arrived.
+    #[serde(rename = "start_ms", with = "millis")]
+    pub start: Duration,
+    #[serde(rename = "duration_ms", with = "millis")]
+    pub duration: Duration,
+    /// The plugin's own, before any rule. `None` while the attempt runs.
+    pub code: Option<Code>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub message: Text,
+}
+
+/// Something wrong that the lens saw. Its sentences name fields and IDs, never a hidden value.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    pub id: Cow<'static, str>,
+    pub side: Side,
+    pub summary: String,
+    pub advice: Cow<'static, str>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    Call,
+    /// A call that still runs.
+    Slow,
+    Waiting,
+    Start,
+    Listening,
+    Health,
+    PluginExit,
+    Dropped,
+    Stop,
+    /// Trouble of the lens's own. Calls go on.
+    Problem,
+    /// From a later release.
+    #[default]
+    #[serde(other)]
+    Other,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Level {
+    Trace,
+    Debug,
+    #[default]
+    Info,
+    Warn,
+    Error,
+    Off,
+}
+
+/// Who ended a call.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Origin {
+    Plugin,
+    Lens,
+    Caller,
+}
+
+/// Whose fault something is.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Side {
+    Plugin,
+    Orchestrator,
+    /// Storage did its part.
+    None,
+}
+
+/// Where reports and notices go. A sink must not block.
+pub trait Sink: Send + Sync {
+    fn report(&self, report: &Arc<Report>);
+    fn notice(&self, notice: &Notice);
+}
+
+impl Report {
+    pub fn method_name(&self) -> &'static str {
+        Method::label(self.method)
+    }
+
+    pub fn role(&self) -> Option<Role> {
+        self.method.map(Method::role)
+    }
+
+    pub fn failed(&self) -> bool {
+        self.code.is_some_and(|code| code != Code::Ok) || self.ready == Some(false)
+    }
+
+    /// Successful polling, with nothing retried, fixed or found.
+    pub fn is_routine(&self) -> bool {
+        let plain = self.attempts <= 1 && self.fixes.is_empty() && self.findings.is_empty();
+        self.role() == Some(Role::Poll) && self.code.is_some() && !self.failed() && plain
+    }
+
+    pub fn started(&self) -> Timestamp {
+        self.ts - self.duration
+    }
+
+    pub fn each_attempt(&self) -> Cow<'_, [Attempt]> {
+        if self.attempts == 0 || !self.attempt_log.is_empty() {
+            return Cow::Borrowed(&self.attempt_log);
+        }
+        let duration = self.duration.saturating_sub(self.queue);
+        Cow::Owned(vec![Attempt {
+            start: self.queue,
+            duration,
+            code: self.code,
+            message: self.message.clone(),
+        }])
+    }
+
+    pub fn add_finding(&mut self, finding: Finding) {
+        if !self.findings.contains(&finding.id) {
+            self.findings.push(finding.id.clone());
+        }
+        self.finding_details.push(finding);
+    }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+mod method_name {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    use crate::csi::Method;
+
+    pub fn serialize<S: Serializer>(method: &Option<Method>, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(Method::label(*method))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Method>, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Ok(Method::ALL.into_iter().find(|method| method.name() == name))
+    }
+}

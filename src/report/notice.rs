@@ -1,0 +1,87 @@
+//! Events that are not calls.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Event, FORMAT, Level, Timestamp, is_default};
+use crate::redact::Text;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notice {
+    pub lens: u32,
+    pub ts: Timestamp,
+    pub level: Level,
+    pub event: Event,
+    pub instance: Arc<str>,
+    /// The lens's own words.
+    pub message: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub host: String,
+    /// Where the metrics are served.
+    #[serde(skip_serializing_if = "is_default")]
+    pub metrics: String,
+    /// The plugin's endpoint, unless it is the lens's child.
+    #[serde(skip_serializing_if = "is_default")]
+    pub upstream: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub plugin: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub version: Text,
+    #[serde(skip_serializing_if = "is_default")]
+    pub up: Option<bool>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub ready: Option<bool>,
+    /// The plugin came back as a new process.
+    #[serde(skip_serializing_if = "is_default")]
+    pub restarted: bool,
+    /// The plugin's exit status.
+    #[serde(skip_serializing_if = "is_default")]
+    pub status: Option<u8>,
+    /// How many lines were dropped.
+    #[serde(skip_serializing_if = "is_default")]
+    pub count: u64,
+}
+
+impl Notice {
+    pub fn new(level: Level, event: Event, message: impl Into<String>) -> Self {
+        Self { lens: FORMAT, ts: Timestamp::now(), level, event, message: message.into(), ..Self::default() }
+    }
+
+    pub fn problem(message: impl Into<String>) -> Self {
+        Self::new(Level::Error, Event::Problem, message)
+    }
+
+    pub fn with_health(self, health: &Health) -> Self {
+        let Health { plugin, version, up, ready } = health.clone();
+        Self { plugin, version, up: Some(up), ready, ..self }
+    }
+}
+
+/// What the lens knows of the plugin.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Health {
+    pub plugin: Text,
+    pub version: Text,
+    /// Connected.
+    pub up: bool,
+    /// The last Probe's verdict.
+    pub ready: Option<bool>,
+}
+
+impl Health {
+    pub fn is_ready(&self) -> bool {
+        self.up && self.ready != Some(false)
+    }
+
+    /// The health after `notice`, if it tells any.
+    pub fn from_notice(notice: &Notice) -> Option<Self> {
+        let up = notice.up.or(match notice.event {
+            Event::Start => Some(true),
+            Event::PluginExit => Some(false),
+            _ => None,
+        })?;
+        Some(Self { plugin: notice.plugin.clone(), version: notice.version.clone(), up, ready: notice.ready })
+    }
+}

@@ -1,0 +1,33 @@
+//! Rules for ValidateVolumeCapabilities.
+
+use super::Setting;
+use crate::csi::{Message, Value, schema};
+
+/// A silent or absent validation is also how some plugins refuse to share a volume between nodes.
+fn modes_allow(setting: &Setting, request: Message<'_>) -> bool {
+    let is_single_node = |capability: Message<'_>| {
+        let mode = capability.child("access_mode").and_then(|mode| mode.variant("mode"));
+        mode.is_some_and(|mode| mode.starts_with("SINGLE_NODE_"))
+    };
+    request.has("volume_capabilities")
+        && (*setting == Setting::AnyMode || request.children("volume_capabilities").all(is_single_node))
+}
+
+pub fn fill_confirmed(setting: &Setting, request: Message<'_>, answer: Message<'_>) -> Option<Vec<u8>> {
+    let capabilities = || request.children("volume_capabilities");
+    // Nomad accepts silence about these, but rejects an exact echo.
+    let has_block_among_others = capabilities().count() > 1 && capabilities().any(|c| c.has("block"));
+    if answer.has("confirmed")
+        || answer.has("message")
+        || has_block_among_others
+        || !modes_allow(setting, request)
+    {
+        return None;
+    }
+    let schema = &schema::ValidateVolumeCapabilitiesResponse_Confirmed;
+    let mut confirmed = Vec::new();
+    for field in schema.fields {
+        confirmed = Message { schema, bytes: &confirmed }.with(field.name, request.values(field.name))?;
+    }
+    answer.with("confirmed", [Value::Message(Message { schema, bytes: &confirmed })])
+}

@@ -1,0 +1,69 @@
+//! The request path.
+
+use std::{convert::Infallible, sync::Arc};
+
+use tower::{ServiceBuilder, util::BoxCloneSyncService};
+
+use crate::{
+    config::Settings,
+    intent::Intents,
+    layer::{
+        attempt::Attempt,
+        deadline::Deadline,
+        layer,
+        normalize::Normalize,
+        observe::Observe,
+        retry::{Budget, Retry},
+        route::Route,
+    },
+    observer::Observer,
+    transport::{Buffers, Exchange, Relay, Upstream},
+};
+
+pub type Stack = BoxCloneSyncService<Exchange, (), Infallible>;
+
+/// The state that outlives a change of settings.
+pub struct Shared {
+    observer: Arc<Observer>,
+    upstream: Upstream,
+    buffers: Buffers,
+    intents: Intents,
+    budget: Arc<Budget>,
+}
+
+impl Shared {
+    pub fn new(observer: Arc<Observer>, upstream: Upstream) -> Self {
+        Self {
+            observer,
+            upstream,
+            buffers: Buffers::default(),
+            intents: Intents::default(),
+            budget: Arc::default(),
+        }
+    }
+
+    /// A call keeps the stack that it entered, and so the settings that it began with.
+    pub fn stack(&self, settings: &Settings) -> Stack {
+        let changes = settings.changes_in_force();
+        let buffers = self.buffers.limited(settings.limits);
+        let relay = Relay { upstream: self.upstream.clone(), buffers: buffers.clone() };
+        let stack = ServiceBuilder::new()
+            // Outermost, to see what the caller saw.
+            .layer(layer(Observe {
+                observer: self.observer.clone(),
+                settings: Arc::new(settings.observe.clone()),
+                max_in_flight: settings.limits.max_in_flight,
+            }))
+            // Below here there are only known unary calls, read whole.
+            .layer(layer(Route { relay, intents: self.intents.clone(), timeouts: changes.timeouts.clone() }))
+            // Above everything that waits.
+            .layer(layer(Deadline { timeouts: changes.timeouts }))
+            .layer(layer(Retry { settings: changes.retry, budget: self.budget.clone() }))
+            // Below retry, so that retry judges the corrected code.
+            .layer(layer(Normalize { rules: changes.rules }))
+            // Innermost, to time the plugin alone.
+            .layer(layer(Attempt { buffers }))
+            .service(self.upstream.clone());
+        BoxCloneSyncService::new(stack)
+    }
+}

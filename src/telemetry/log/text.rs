@@ -1,0 +1,80 @@
+//! The log for people: when, what, how it ended and how long it took, in columns, then the details.
+
+use std::fmt::Display;
+
+use anstyle::Style;
+
+use crate::{
+    paint::{BAD, DIM, GOOD, NOTE, STRONG, WARN, paint},
+    report::{Event, Level, Notice, Origin, Report, Timestamp},
+    text::{printable, span},
+};
+
+fn opening(ts: Timestamp, level: Level) -> String {
+    let (style, name) = match level {
+        Level::Trace | Level::Debug => (DIM, "DEBUG"),
+        Level::Info => (Style::new(), "INFO "),
+        Level::Warn => (WARN, "WARN "),
+        Level::Error | Level::Off => (BAD, "ERROR"),
+    };
+    format!("{} {}", paint(DIM, ts.time_of_day()), paint(style, name))
+}
+
+pub fn notice(notice: &Notice) -> String {
+    format!("{} {}", opening(notice.ts, notice.level), printable(&notice.message))
+}
+
+pub fn report(report: &Report) -> String {
+    let mut line = format!("{} {}", opening(report.ts, report.level), summary(report));
+    for (name, body) in [("request", &report.request), ("response", &report.response)] {
+        if let Some(body) = body.as_ref().filter(|body| body.json() != "{}") {
+            line += &format!(" {}", paint(DIM, format_args!("{name}={}", printable(body.json()))));
+        }
+    }
+    line
+}
+
+/// The line without its time and its bodies.
+pub fn summary(report: &Report) -> String {
+    let (style, outcome) = match report.code {
+        None if report.event == Event::Slow => (WARN, "still running"),
+        None => (WARN, "running"),
+        Some(code) => (if report.failed() { BAD } else { GOOD }, code.name()),
+    };
+    let method = if report.path.is_empty() { report.method_name().into() } else { printable(&report.path) };
+    let mut line = format!(
+        "{} {} {:>6}",
+        paint(STRONG, format_args!("{method:<26}")),
+        paint(style, format_args!("{outcome:<11}")),
+        span(report.duration)
+    );
+    let mut add = |style: Style, name: &str, value: &dyn Display| {
+        let value = value.to_string();
+        if !value.is_empty() {
+            line += &format!(" {}{}", paint(DIM, name), paint(style, printable(&value)));
+        }
+    };
+    let plain = Style::new();
+    add(plain, "volume=", &report.volume_id);
+    add(plain, "name=", &report.volume_name);
+    add(plain, "snapshot=", &report.snapshot_id);
+    add(plain, "node=", &report.node_id);
+    if report.attempts > 1 {
+        add(NOTE, "attempts=", &report.attempts);
+    }
+    if report.queue > report.duration / 2 && report.attempts > 0 && report.queue.as_millis() >= 100 {
+        add(NOTE, "queued=", &span(report.queue));
+    }
+    add(NOTE, "fixed=", &report.fixes.join(","));
+    add(WARN, "found=", &report.findings.join(","));
+    if report.origin == Some(Origin::Caller) {
+        add(style, "", &"(the caller hung up)");
+    }
+    if !report.message.is_empty() {
+        add(style, "", &format_args!("\"{}\"", report.message));
+    } else if let Some(earlier) = report.attempt_log.iter().rfind(|attempt| attempt.code != report.code) {
+        let code = earlier.code.map_or("", |code| code.name());
+        add(DIM, "after ", &format_args!("{code} \"{}\"", earlier.message));
+    }
+    line
+}

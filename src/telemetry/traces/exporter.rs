@@ -1,0 +1,185 @@
+//! The OTLP exporter, from the standard `OTEL_` variables.
+//!
+//! The library reads most of them. It leaves out the certificates, and its errors may quote a header
+//! or a password in a URL, so those are never passed on.
+
+use std::{env, fmt, fs, time::Duration};
+
+use http::Uri;
+use opentelemetry_http::hyper::HyperClient;
+use opentelemetry_otlp::{Protocol, SpanExporter, WithExportConfig, WithHttpConfig, WithTonicConfig};
+use opentelemetry_sdk::{Resource, trace::SpanExporter as _};
+use rustls::{
+    ClientConfig, RootCertStore,
+    pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
+};
+use tonic::transport::{Certificate, ClientTlsConfig, Identity};
+
+/// Words in the library's errors, and what they mean.
+const CAUSES: [(&[&str], &str); 6] = [
+    (&["certificate", "tls"], "TLS failed; check OTEL_EXPORTER_OTLP_CERTIFICATE"),
+    (&["dns", "lookup"], "its name does not resolve"),
+    (
+        &["unauthenticated", "permission", "code: 401", "code: 403"],
+        "it refused us; check OTEL_EXPORTER_OTLP_HEADERS",
+    ),
+    (&["timeout", "timed out", "elapsed"], "it did not answer in time"),
+    (&["connect"], "it cannot be reached"),
+    (&[""], "check the endpoint, and that OTEL_EXPORTER_OTLP_PROTOCOL suits its port"),
+];
+
+pub struct Collector {
+    /// Without any credentials.
+    address: String,
+    protocol: Protocol,
+    uses_tls: bool,
+    /// How long spans gather before they are sent.
+    pub(super) delay: Duration,
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
+}
+
+/// The form for traces wins over the general one.
+fn otlp(suffix: &str) -> Option<String> {
+    variable(&format!("OTEL_EXPORTER_OTLP_TRACES_{suffix}"))
+        .or_else(|| variable(&format!("OTEL_EXPORTER_OTLP_{suffix}")))
+}
+
+fn is(value: Option<String>, word: &str) -> bool {
+    value.is_some_and(|value| value.eq_ignore_ascii_case(word))
+}
+
+fn millis(value: Option<String>, default: u32) -> Duration {
+    Duration::from_millis(value.and_then(|value| value.parse().ok()).unwrap_or(default).into())
+}
+
+fn pem(suffix: &str) -> Result<Option<Vec<u8>>, String> {
+    let read = |path| {
+        fs::read(&path).map_err(|e| format!("cannot read {path}, in OTEL_EXPORTER_OTLP_{suffix}: {e}"))
+    };
+    otlp(suffix).map(read).transpose()
+}
+
+impl Collector {
+    /// `None` if traces are off.
+    pub fn from_env() -> Result<Option<Self>, String> {
+        let is_off =
+            is(variable("OTEL_SDK_DISABLED"), "true") || is(variable("OTEL_TRACES_EXPORTER"), "none");
+        let Some(endpoint) = otlp("ENDPOINT").filter(|_| !is_off) else { return Ok(None) };
+        let protocol = match otlp("PROTOCOL").map(|name| name.to_ascii_lowercase()).as_deref() {
+            None | Some("http/protobuf") => Protocol::HttpBinary,
+            Some("grpc") => Protocol::Grpc,
+            Some(_) => return Err("OTEL_EXPORTER_OTLP_PROTOCOL must be grpc or http/protobuf".into()),
+        };
+        let invalid = || "OTEL_EXPORTER_OTLP_ENDPOINT must be a URL such as http://collector:4318".to_owned();
+        let uri: Uri = endpoint.parse().map_err(|_| invalid())?;
+        let uses_tls = match uri.scheme_str() {
+            Some("http") => false,
+            Some("https") => true,
+            None if protocol == Protocol::Grpc => !is(otlp("INSECURE"), "true"),
+            _ => return Err(invalid()),
+        };
+        let address =
+            uri.authority().and_then(|a| a.as_str().rsplit('@').next()).ok_or_else(invalid)?.to_owned();
+        Ok(Some(Self {
+            address,
+            protocol,
+            uses_tls,
+            delay: millis(variable("OTEL_BSP_SCHEDULE_DELAY"), 1000),
+        }))
+    }
+
+    pub(super) fn exporter(&self) -> Result<SpanExporter, String> {
+        let built = if self.protocol == Protocol::Grpc {
+            let builder = SpanExporter::builder().with_tonic();
+            if self.uses_tls { builder.with_tls_config(Tls::read()?.for_grpc()) } else { builder }.build()
+        } else {
+            let tls = if self.uses_tls { Tls::read()? } else { Tls::default() };
+            let tls = tls.for_http().ok_or("the OTLP certificates or key are not valid PEM")?;
+            let connector = hyper_rustls::HttpsConnectorBuilder::new()
+                .with_tls_config(tls)
+                .https_or_http()
+                .enable_http1()
+                .build();
+            let client = HyperClient::new(connector, millis(otlp("TIMEOUT"), 10_000), None);
+            SpanExporter::builder().with_http().with_protocol(self.protocol).with_http_client(client).build()
+        };
+        let mut exporter =
+            built.map_err(|_| "check the OTEL_EXPORTER_OTLP_ endpoint, compression and certificates")?;
+        let is_named = variable("OTEL_SERVICE_NAME").is_some()
+            || variable("OTEL_RESOURCE_ATTRIBUTES").is_some_and(|pairs| pairs.contains("service.name="));
+        let resource = Resource::builder();
+        exporter
+            .set_resource(&if is_named { resource } else { resource.with_service_name("csi-lens") }.build());
+        Ok(exporter)
+    }
+
+    pub(super) fn explain(&self, error: &str) -> String {
+        let error = error.to_ascii_lowercase();
+        let cause = CAUSES.iter().find(|(words, _)| words.iter().any(|word| error.contains(word)));
+        format!("cannot send traces to {self}: {}", cause.map_or("", |(_, cause)| cause))
+    }
+}
+
+impl fmt::Display for Collector {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} over {}",
+            self.address,
+            if self.protocol == Protocol::Grpc { "grpc" } else { "http/protobuf" }
+        )
+    }
+}
+
+#[derive(Default)]
+struct Tls {
+    authority: Option<Vec<u8>>,
+    /// The machine's own roots, if no authority is given.
+    system_roots: Vec<CertificateDer<'static>>,
+    /// Our certificate and its key.
+    identity: Option<(Vec<u8>, Vec<u8>)>,
+}
+
+impl Tls {
+    fn read() -> Result<Self, String> {
+        let authority = pem("CERTIFICATE")?;
+        let system_roots =
+            if authority.is_none() { rustls_native_certs::load_native_certs().certs } else { Vec::new() };
+        Ok(Self { authority, system_roots, identity: pem("CLIENT_CERTIFICATE")?.zip(pem("CLIENT_KEY")?) })
+    }
+
+    fn system_store(&mut self) -> RootCertStore {
+        let mut store = RootCertStore::empty();
+        store.add_parsable_certificates(self.system_roots.drain(..));
+        store
+    }
+
+    fn for_grpc(mut self) -> ClientTlsConfig {
+        let roots = ClientTlsConfig::new().trust_anchors(self.system_store().roots);
+        let config = roots.ca_certificates(self.authority.map(Certificate::from_pem));
+        match self.identity {
+            Some((certificate, key)) => config.identity(Identity::from_pem(certificate, key)),
+            None => config,
+        }
+    }
+
+    #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but keeps the binary small")]
+    fn for_http(mut self) -> Option<ClientConfig> {
+        let chain = |pem: &[u8]| CertificateDer::pem_slice_iter(pem).collect::<Result<Vec<_>, _>>().ok();
+        let mut roots = self.system_store();
+        roots.add_parsable_certificates(chain(&self.authority.unwrap_or_default())?);
+        let config = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into())
+            .with_safe_default_protocol_versions()
+            .ok()?
+            .with_root_certificates(roots);
+        match self.identity {
+            Some((ours, key)) => {
+                config.with_client_auth_cert(chain(&ours)?, PrivateKeyDer::from_pem_slice(&key).ok()?).ok()
+            }
+            None => Some(config.with_no_client_auth()),
+        }
+    }
+}

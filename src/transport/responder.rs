@@ -1,0 +1,93 @@
+//! The caller's end of one stream.
+
+use std::future::{Future, poll_fn};
+
+use bytes::Bytes;
+use h2::{Reason, SendStream, server::SendResponse};
+use http::{HeaderMap, Response, StatusCode};
+
+use super::ReadError;
+use crate::call::{Refusal, Reply};
+
+/// Why a call ended without the plugin's answer.
+pub enum Stop {
+    HungUp,
+    Refused(Refusal),
+}
+
+impl From<Refusal> for Stop {
+    fn from(refusal: Refusal) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+/// For reading from the caller.
+impl From<ReadError> for Stop {
+    fn from(error: ReadError) -> Self {
+        match error {
+            ReadError::Refused(refusal) => Self::Refused(refusal),
+            ReadError::Stream(_) => Self::HungUp,
+        }
+    }
+}
+
+pub struct Responder {
+    respond: SendResponse<Bytes>,
+    /// Once the headers have gone out.
+    pub(super) stream: Option<SendStream<Bytes>>,
+    pub(super) is_mid_message: bool,
+}
+
+impl Responder {
+    pub(super) fn new(respond: SendResponse<Bytes>) -> Self {
+        Self { respond, stream: None, is_mid_message: false }
+    }
+
+    /// Drops `work` as soon as the caller leaves, which cancels the plugin's call too.
+    pub async fn unless_hung_up<T>(&mut self, work: impl Future<Output = T>) -> Result<T, Stop> {
+        let reset = poll_fn(|cx| match &mut self.stream {
+            Some(stream) => stream.poll_reset(cx),
+            None => self.respond.poll_reset(cx),
+        });
+        tokio::select! {
+            biased;
+            _ = reset => Err(Stop::HungUp),
+            done = work => Ok(done),
+        }
+    }
+
+    /// An error here means that the caller has left, and there is nobody to tell.
+    pub fn reply(&mut self, reply: Reply) -> Result<(), h2::Error> {
+        let body = reply.body.wire();
+        self.open(reply.http_status, reply.headers, body.is_empty() && reply.trailers.is_none())?;
+        let Some(stream) = &mut self.stream else { return Ok(()) };
+        if !body.is_empty() {
+            stream.send_data(body.clone(), reply.trailers.is_none())?;
+        }
+        reply.trailers.map_or(Ok(()), |trailers| stream.send_trailers(trailers))
+    }
+
+    pub fn refuse(&mut self, refusal: &Refusal) -> Result<(), h2::Error> {
+        match &mut self.stream {
+            None => self.reply(refusal.clone().into()),
+            // A status after half a message reads as INTERNAL. A reset reads as CANCELLED, not final.
+            Some(stream) if self.is_mid_message => {
+                stream.send_reset(Reason::CANCEL);
+                Ok(())
+            }
+            Some(stream) => stream.send_trailers(refusal.write_to(HeaderMap::new())),
+        }
+    }
+
+    pub(super) fn open(
+        &mut self,
+        status: StatusCode,
+        headers: HeaderMap,
+        is_last: bool,
+    ) -> Result<(), h2::Error> {
+        let mut head = Response::new(());
+        (*head.status_mut(), *head.headers_mut()) = (status, headers);
+        self.stream = Some(self.respond.send_response(head, is_last)?);
+        Ok(())
+    }
+}

@@ -1,0 +1,133 @@
+//! The way to the plugin, which outlasts any one connection.
+
+use std::borrow::Cow;
+
+use bytes::Bytes;
+use h2::{SendStream, client::ResponseFuture};
+use http::{HeaderMap, uri::PathAndQuery};
+use opentelemetry::{Context, propagation::TextMapPropagator, trace::TraceContextExt};
+use opentelemetry_http::HeaderInjector;
+use opentelemetry_sdk::propagation::TraceContextPropagator;
+use tokio::{sync::watch, time::Instant};
+
+use super::{Endpoint, Link};
+use crate::{call::Refusal, csi::Method, grpc, journal::Journal};
+
+/// How many dead connections one call may be handed before it gives up.
+const MOST_LINKS: usize = 4;
+
+#[derive(Clone)]
+pub struct Upstream {
+    endpoint: Endpoint,
+    state: watch::Sender<State>,
+}
+
+#[derive(Default)]
+struct State {
+    link: Option<Link>,
+    /// Whether a call that finds no connection should wait for one.
+    is_expected: bool,
+    /// Counts the times that waiting calls were turned away, as a waiter may miss a brief state.
+    evictions: u64,
+}
+
+/// An attempt's stream. Keep it until the answer has been read.
+pub struct Opened {
+    pub request: SendStream<Bytes>,
+    pub response: ResponseFuture,
+    _link: Link,
+}
+
+impl State {
+    fn live_link(&self) -> Option<&Link> {
+        self.link.as_ref().filter(|link| !link.is_retired())
+    }
+}
+
+impl Upstream {
+    pub fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint, state: watch::Sender::default() }
+    }
+
+    pub fn endpoint(&self) -> &Endpoint {
+        &self.endpoint
+    }
+
+    pub fn connected(&self, link: Link) {
+        self.state.send_modify(|state| (state.link, state.is_expected) = (Some(link), true));
+    }
+
+    /// Calls stop waiting for the plugin to come back.
+    pub fn give_up(&self) {
+        self.state.send_modify(|state| (state.is_expected, state.evictions) = (false, state.evictions + 1));
+    }
+
+    /// Waits for the plugin if it is away, then begins an attempt. On an error nothing was sent.
+    pub async fn open(&self, journal: &Journal, deadline: Option<Instant>) -> Result<Opened, Refusal> {
+        let path = match &journal.path {
+            Cow::Borrowed(known) => PathAndQuery::from_static(known),
+            Cow::Owned(other) => {
+                other.parse().map_err(|_| Refusal::unavailable("the request has no method"))?
+            }
+        };
+        for _ in 0..MOST_LINKS {
+            let mut link = self.link().await?;
+            // A Probe must not queue behind slow calls, as it would not on its caller's own connection.
+            if journal.method.is_some_and(Method::is_identity) && link.is_full() {
+                link = Box::pin(Link::connect(&self.endpoint)).await.map_or(link, |(spare, _)| spare);
+            }
+            match link.send(path.clone(), headers(journal, deadline)) {
+                Ok((response, request)) => {
+                    journal.begin_attempt();
+                    return Ok(Opened { request, response, _link: link });
+                }
+                Err(_) => link.retire(),
+            }
+        }
+        Err(Refusal::unavailable("the plugin keeps closing its connections; the call was not sent"))
+    }
+
+    async fn link(&self) -> Result<Link, Refusal> {
+        if let Some(link) = self.state.borrow().live_link() {
+            return Ok(link.clone());
+        }
+        let evictions = self.state.borrow().evictions;
+        let mut changes = self.state.subscribe();
+        let is_settled = |s: &State| s.live_link().is_some() || !s.is_expected || s.evictions != evictions;
+        let state = changes.wait_for(is_settled).await.map_err(|_| away())?;
+        state.live_link().filter(|_| state.evictions == evictions).cloned().ok_or_else(away)
+    }
+}
+
+fn away() -> Refusal {
+    Refusal::unavailable("the plugin has gone away; the call was not sent")
+}
+
+/// The caller's own, with what is left of the deadline and this attempt's place in the trace.
+fn headers(journal: &Journal, deadline: Option<Instant>) -> HeaderMap {
+    let mut headers = journal.metadata.clone();
+    // Optional in HTTP/2, and wrong once a rule has edited the body.
+    headers.remove(http::header::CONTENT_LENGTH);
+    if let Some(deadline) = deadline {
+        grpc::timeout::set(&mut headers, deadline.saturating_duration_since(Instant::now()));
+    }
+    if let Some(trace) = journal.trace.as_ref().filter(|trace| !trace.tentative) {
+        let context = Context::new().with_remote_span_context(trace.attempt(journal.attempts()));
+        TraceContextPropagator::new().inject_context(&context, &mut HeaderInjector(&mut headers));
+    }
+    headers
+}
+
+/// What to tell the caller when an attempt broke off. `error` is `None` if it ended with no status.
+pub fn lost(error: Option<&h2::Error>, deadline: Option<Instant>) -> Refusal {
+    // grpc-go resets a stream at its deadline.
+    if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+        return Refusal::deadline_passed();
+    }
+    let what = match error.map(|error| error.reason().filter(|_| error.is_reset())) {
+        None => "the plugin ended the call without a gRPC status".to_owned(),
+        Some(Some(reason)) => format!("the stream to the plugin was reset ({reason:?})"),
+        Some(None) => "the connection to the plugin was lost".to_owned(),
+    };
+    Refusal::unavailable(format_args!("{what}; the operation may still be running"))
+}
