@@ -1,0 +1,179 @@
+//! A Nomad agent in namespaces of its own: only loopback, a private `/run`, and no process or mount
+//! that outlives the tests.
+
+use std::{
+    path::PathBuf,
+    process::{Child, Command, Stdio},
+};
+
+use serde_json::{Value, json};
+
+use crate::support::{BINARY, containing, eventually, output, tool};
+
+pub const MOUNT: &str =
+    "capability {\naccess_mode = \"single-node-writer\"\nattachment_mode = \"file-system\"\n}";
+pub const BLOCK: &str =
+    "capability {\naccess_mode = \"single-node-writer\"\nattachment_mode = \"block-device\"\n}";
+
+pub struct Agent {
+    program: PathBuf,
+    /// Its shell is PID 1 and waits on our pipe, so the namespaces end when this process does.
+    keeper: Child,
+}
+
+impl Agent {
+    pub fn start(version: &str) -> Self {
+        let program = tool(&format!("nomad-{version}/bin/nomad"));
+        let script = r#"ip link set lo up && mount -t tmpfs tmpfs /run || exit; "$0" agent -config "$1" >/run/agent.log 2>&1 & read -r _"#;
+        let mut keeper = Command::new("unshare");
+        keeper.args(["--net", "--pid", "--mount-proc", "--kill-child", "sh", "-c", script]).arg(&program);
+        keeper.arg(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/agent.hcl")).env_remove("XDG_RUNTIME_DIR");
+        let agent = Self { program, keeper: keeper.stdin(Stdio::piped()).spawn().unwrap() };
+        eventually("the agent", || containing(agent.nomad(&["node", "status"], "")?, "ready"));
+        agent
+    }
+
+    /// A command that runs where the agent does.
+    pub fn inside(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+        let namespace = |flag, name| format!("--{flag}=/proc/{}/ns/{name}", self.keeper.id());
+        let mut command = Command::new("nsenter");
+        command
+            .args([namespace("net", "net"), namespace("mount", "mnt"), namespace("pid", "pid_for_children")])
+            .arg(program);
+        command.env_remove("NOMAD_ADDR").env_remove("XDG_RUNTIME_DIR");
+        command
+    }
+
+    pub fn nomad(&self, args: &[&str], input: &str) -> Result<String, String> {
+        // Until `unshare` has done its work, its namespaces are the machine's own.
+        let network = |process: &str| std::fs::read_link(format!("/proc/{process}/ns/net")).ok();
+        if network(&self.keeper.id().to_string()) == network("self") {
+            return Err("the agent has no namespace yet".into());
+        }
+        output(self.inside(&self.program).args(args), input)
+    }
+
+    fn api(&self, path: &str) -> Result<Value, String> {
+        let text = self.nomad(&["operator", "api", "-X", "GET", path], "")?;
+        serde_json::from_str(&text).map_err(|_| text)
+    }
+
+    /// Starts the demo plugin as plugin `id`. `lens` holds the lens's settings, or is `None` for no lens.
+    pub fn launch_plugin(&self, id: &str, kind: &str, lens: Option<&str>, plugin_args: &[&str]) {
+        let admin = format!("/run/{id}");
+        let wrapper = ["run", "--config=${NOMAD_TASK_DIR}/lens.toml", "--", BINARY];
+        let args =
+            json!([if lens.is_some() { &wrapper[..] } else { &[] }, &["demo-plugin"], plugin_args].concat());
+        let settings = lens.unwrap_or_default();
+        let job = format!(
+            r#"job "{id}" {{
+              datacenters = ["dc1"]
+              group "plugin" {{
+                task "plugin" {{
+                  driver = "raw_exec"
+                  config {{
+                    command = "{BINARY}"
+                    args    = {args}
+                  }}
+                  env {{
+                    CSILENS_ADMIN = "{admin}.sock"
+                  }}
+                  template {{
+                    destination = "local/lens.toml"
+                    data        = {}
+                  }}
+                  csi_plugin {{
+                    id                     = "{id}"
+                    type                   = "{kind}"
+                    stage_publish_base_dir = "/run/nomad/client/csi/{kind}/{id}"
+                  }}
+                  resources {{
+                    cpu    = 20
+                    memory = 128
+                  }}
+                }}
+              }}
+            }}"#,
+            json!(format!("{settings}\n"))
+        );
+        self.nomad(&["job", "run", "-detach", "-"], &job).unwrap();
+    }
+
+    pub fn await_plugin(&self, id: &str) {
+        eventually(id, || {
+            let plugin = self.api(&format!("/v1/plugin/csi/{id}"))?;
+            (plugin["ControllersHealthy"] == 1 && plugin["NodesHealthy"] == 1)
+                .then_some(())
+                .ok_or(plugin.to_string())
+        });
+    }
+
+    /// `verb` is `create` or `register`.
+    pub fn volume(&self, verb: &str, id: &str, plugin: &str, more: &str) -> Result<String, String> {
+        let spec =
+            format!("id = \"{id}\"\nname = \"{id}\"\ntype = \"csi\"\nplugin_id = \"{plugin}\"\n{more}");
+        self.nomad(&["volume", verb, "-"], &spec)
+    }
+
+    /// Runs a job on a volume, and returns its first allocation once that runs or has failed.
+    pub fn run_on(&self, volume: &str) -> Value {
+        let job = format!(
+            r#"job "on-{volume}" {{
+              datacenters = ["dc1"]
+              group "app" {{
+                reschedule {{
+                  attempts  = 0
+                  unlimited = false
+                }}
+                volume "data" {{
+                  type            = "csi"
+                  source          = "{volume}"
+                  access_mode     = "single-node-writer"
+                  attachment_mode = "file-system"
+                }}
+                task "app" {{
+                  driver = "exec"
+                  config {{
+                    command = "/bin/busybox"
+                    args    = ["sleep", "600"]
+                  }}
+                  volume_mount {{
+                    volume      = "data"
+                    destination = "/data"
+                  }}
+                  resources {{
+                    cpu    = 20
+                    memory = 32
+                  }}
+                }}
+              }}
+            }}"#
+        );
+        self.nomad(&["job", "run", "-detach", "-"], &job).unwrap();
+        eventually("an allocation", || {
+            let first = self.first_allocation(&format!("on-{volume}"))?;
+            if first["ClientStatus"] == "pending" { Err(first.to_string()) } else { Ok(first) }
+        })
+    }
+
+    pub fn stop_job_on(&self, volume: &str) {
+        self.nomad(&["job", "stop", "-detach", &format!("on-{volume}")], "").unwrap();
+    }
+
+    fn first_allocation(&self, job: &str) -> Result<Value, String> {
+        let allocations = self.api(&format!("/v1/job/{job}/allocations"))?;
+        let first =
+            allocations.as_array().and_then(|all| all.iter().min_by_key(|one| one["CreateIndex"].as_u64()));
+        first.cloned().ok_or("nothing is placed".into())
+    }
+
+    /// The calls in a wrapped plugin's log.
+    pub fn calls(&self, plugin: &str) -> Vec<Value> {
+        let allocation = self.first_allocation(plugin).unwrap();
+        let log = self.nomad(&["alloc", "logs", "-stderr", allocation["ID"].as_str().unwrap()], "").unwrap();
+        log.lines()
+            .filter_map(|line| serde_json::from_str::<Value>(line).ok())
+            .filter(|line| line["event"] == "call")
+            .collect()
+    }
+}

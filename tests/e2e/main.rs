@@ -1,0 +1,8 @@
+//! The real binary among real components. These tests need root, and what `.ci/run` installs.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod agent;
+mod nomad;
+mod other_stacks;
+mod process;
+mod support;

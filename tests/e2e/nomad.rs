@@ -1,0 +1,82 @@
+//! Real Nomad, with and without the lens.
+
+use std::sync::LazyLock;
+
+use crate::{
+    agent::{Agent, BLOCK, MOUNT},
+    support::eventually,
+};
+
+const FLAKY: &[&str] = &["--quirk=fail-attach=1"];
+const SILENT: &[&str] = &["--quirk=omit-confirmed", "--volume=disk"];
+
+/// Each plugin's ID, its lens's settings and its arguments. They start together, as each takes long.
+const PLUGINS: &[(&str, Option<&str>, &[&str])] = &[
+    ("flaky-bare", None, FLAKY),
+    ("flaky", Some(""), FLAKY),
+    ("silent-bare", None, SILENT),
+    ("silent", Some(""), SILENT),
+];
+
+static AGENT: LazyLock<Agent> = LazyLock::new(|| {
+    let agent = Agent::start("1.11.3");
+    PLUGINS.iter().for_each(|(id, lens, args)| agent.launch_plugin(id, "monolith", *lens, args));
+    PLUGINS.iter().for_each(|(id, ..)| agent.await_plugin(id));
+    agent
+});
+
+fn lives_its_whole_life(agent: &Agent, plugin: &str) {
+    agent.volume("create", "life", plugin, MOUNT).unwrap();
+    assert_eq!(agent.run_on("life")["ClientStatus"], "running");
+    agent.stop_job_on("life");
+    eventually("the volume to be deleted", || agent.nomad(&["volume", "delete", "life"], ""));
+
+    let calls = eventually("the log", || {
+        Some(agent.calls(plugin))
+            .filter(|calls| calls.iter().any(|call| call["method"] == "DeleteVolume" && call["code"] == "OK"))
+            .ok_or("no delete".into())
+    });
+    let mut steps = calls.iter().filter(|call| call["volume_id"] == "vol-life" && call["code"] == "OK");
+    for (method, attempts) in [
+        ("CreateVolume", 1),
+        ("ControllerPublishVolume", 2),
+        ("NodeStageVolume", 1),
+        ("NodePublishVolume", 1),
+        ("NodeUnpublishVolume", 1),
+        ("NodeUnstageVolume", 1),
+        ("ControllerUnpublishVolume", 1),
+        ("DeleteVolume", 1),
+    ] {
+        assert!(
+            steps.any(|call| call["method"] == method && call["attempts"] == attempts),
+            "{method} in {calls:#?}"
+        );
+    }
+}
+
+#[test]
+fn a_volume_is_created_used_and_deleted_although_its_first_attach_fails() {
+    lives_its_whole_life(&AGENT, "flaky");
+}
+
+#[test]
+fn without_the_lens_one_unavailable_attach_fails_the_allocation() {
+    AGENT.volume("create", "unlucky", "flaky-bare", MOUNT).unwrap();
+    let allocation = AGENT.run_on("unlucky");
+    assert_eq!(allocation["ClientStatus"], "failed");
+    assert!(allocation.to_string().contains("the storage backend is busy"), "{allocation:#}");
+}
+
+#[test]
+fn mount_and_block_capabilities_register_with_or_without_the_lens() {
+    for plugin in ["silent-bare", "silent"] {
+        AGENT
+            .volume(
+                "register",
+                &format!("both-{plugin}"),
+                plugin,
+                &format!("external_id = \"disk\"\n{MOUNT}\n{BLOCK}"),
+            )
+            .unwrap();
+    }
+}

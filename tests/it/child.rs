@@ -1,0 +1,108 @@
+//! The lens around a plugin of its own.
+
+use std::{fs, os::unix::fs::MetadataExt, path::Path, process::Command};
+
+use rustix::process::Signal;
+
+use crate::support::*;
+
+fn shell(home: &Home, script: &str) -> Command {
+    let mut command = home.run("");
+    command.args(["--", "sh", "-c", script, BINARY]);
+    command
+}
+
+#[tokio::test]
+async fn the_child_is_given_a_private_socket_in_every_place_that_named_the_public_one() {
+    let home = Home::new();
+    let public = home.listen().display().to_string();
+    let mut command = shell(&home, r#"echo "$CSI_ENDPOINT $ADDRESS $*"; stat -c %a "$(dirname "$ADDRESS")""#);
+    command
+        .args([&format!("--endpoint=unix:/{public}"), "csi.sock", "{endpoint}", "--other=x"])
+        .env("ADDRESS", &public);
+    let ended = finish(command).await;
+    let private = ended.stdout.split(' ').nth(1).unwrap();
+    assert_eq!(
+        ended.stdout,
+        format!(
+            "unix://{private} {private} --endpoint=unix://{private} {private} unix://{private} --other=x\n700\n"
+        )
+    );
+    assert!(private != public && !Path::new(private).parent().unwrap().exists());
+}
+
+#[tokio::test]
+async fn the_lens_exits_as_its_child_did() {
+    for (script, status) in [("exit 0", 0), ("exit 7", 7), ("kill -KILL $$", 137)] {
+        let ended = finish(shell(&Home::new(), script)).await;
+        assert_eq!(ended.status, status);
+        assert_has(ended.stderr, &["plugin-exit", &format!("\"status\":{status}")]);
+    }
+}
+
+#[tokio::test]
+async fn the_child_keeps_its_standard_streams_and_gets_nothing_else_of_ours() {
+    let home = Home::new();
+    fs::write(home.file("input"), "typed\n").unwrap();
+    let mut command = shell(
+        &home,
+        "cat; echo own line >&2; ls -l /proc/$$/fd/ | grep -E 'socket|anon_inode|csi-lens-'; true",
+    );
+    command.stdin(fs::File::open(home.file("input")).unwrap());
+    let ended = finish(command).await;
+    assert_eq!(ended.stdout, "typed\n");
+    assert!(ended.stderr.lines().any(|line| line == "own line"));
+}
+
+#[tokio::test]
+async fn signals_reach_the_child() {
+    let home = Home::new();
+    let script =
+        "trap 'echo got-hup >&2' HUP; trap 'exit 9' TERM; echo armed >&2; while :; do sleep 0.02; done";
+    let mut lens = Lens::spawn(&home, shell(&home, script));
+    lens.says("armed").await;
+    lens.signal(Signal::HUP);
+    lens.says("got-hup").await;
+    lens.signal(Signal::TERM);
+    assert_eq!(lens.status().await, Some(9));
+}
+
+#[tokio::test]
+async fn calls_in_flight_are_relayed_until_the_child_exits() {
+    let mut wrapped =
+        Wrapped::start("log.slow_after = '100ms'", &["--volume=v", "--quirk=slow-attach=1s"]).await;
+    let pending = wrapped.client.begin(attach("v", "n"));
+    wrapped.lens.awaited("slow", 1).await;
+    wrapped.lens.stop().await;
+    assert_eq!(pending.end().await.code(), Code::Ok);
+    assert!(!wrapped.home.listen().exists());
+}
+
+#[tokio::test]
+async fn a_missing_program_gets_one_message_and_deletes_nothing() {
+    let home = Home::new();
+    let _running = std::os::unix::net::UnixListener::bind(home.listen()).unwrap();
+    let mut command = home.run("");
+    command.args(["--", "/no/such/plugin"]);
+    let ended = finish(command).await;
+    assert_eq!((ended.status, ended.stderr.lines().count()), (1, 1));
+    assert_has(ended.stderr, &["/no/such/plugin", "full path"]);
+    assert!(home.listen().exists());
+}
+
+#[tokio::test]
+async fn a_child_that_binds_the_public_path_is_told_so() {
+    let ended = finish(shell(&Home::new(), r#"exec "$0" demo-plugin --endpoint "$PWD/csi.sock""#)).await;
+    assert_eq!(ended.status, 1);
+    assert_has(ended.stderr, &["bound the public socket", "{endpoint}"]);
+}
+
+#[tokio::test]
+async fn a_wrapped_plugin_takes_over_a_live_socket_as_it_would_alone() {
+    let home = Home::new();
+    let _predecessor = std::os::unix::net::UnixListener::bind(home.listen()).unwrap();
+    let before = fs::metadata(home.listen()).unwrap().ino();
+    let _lens = Lens::start(&home, shell(&home, r#"sleep 0.3; exec "$0" demo-plugin"#)).await;
+    assert_ne!(fs::metadata(home.listen()).unwrap().ino(), before);
+    Client::connect(&home.listen()).await.ok(probe()).await;
+}

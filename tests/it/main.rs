@@ -1,0 +1,15 @@
+//! The real binary, over real sockets.
+#![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
+
+mod child;
+mod demo;
+mod log;
+mod metrics;
+mod retry;
+mod rules;
+mod secrets;
+mod settings;
+mod sockets;
+mod support;
+mod traces;
+mod wire;
