@@ -4,6 +4,7 @@ mod check;
 mod demo;
 mod demo_plugin;
 mod flags;
+mod install;
 mod run;
 
 use clap::Parser;
@@ -22,6 +23,8 @@ pub enum Cli {
     Demo(demo::Args),
     /// Run a CSI plugin with in-memory volumes, and the faults that you ask for
     DemoPlugin(demo_plugin::Args),
+    /// Copy this binary into a folder, for init containers that have no cp
+    Install(install::Args),
 }
 
 impl Cli {
@@ -30,6 +33,7 @@ impl Cli {
         match self {
             Self::Run(args) => return args.run().await,
             Self::Check(args) => args.run(),
+            Self::Install(args) => args.run(),
             Self::Demo(args) => args.run().await,
             Self::DemoPlugin(args) => args.run().await,
         }

@@ -3,6 +3,7 @@
 
 mod child;
 mod demo;
+mod install;
 mod log;
 mod metrics;
 mod retry;
