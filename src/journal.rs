@@ -131,6 +131,16 @@ impl Journal {
         }
     }
 
+    /// Each attempt may show the same fault, so only the first of its kind is kept.
+    pub fn found(&self, findings: impl Iterator<Item = Finding>) {
+        for finding in findings {
+            let known = &mut self.notes().findings;
+            if !known.iter().any(|other| (&other.id, other.side) == (&finding.id, finding.side)) {
+                known.push(finding);
+            }
+        }
+    }
+
     pub fn finish(&self, outcome: impl Into<Outcome>) {
         self.notes().outcome = Some(outcome.into());
     }

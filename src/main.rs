@@ -10,6 +10,7 @@ mod config;
 mod csi;
 mod demo;
 mod failure;
+mod findings;
 mod grpc;
 mod intent;
 mod journal;

@@ -10,6 +10,7 @@ use crate::{
     layer::{
         attempt::Attempt,
         deadline::Deadline,
+        diagnose::Diagnose,
         layer,
         normalize::Normalize,
         observe::Observe,
@@ -61,6 +62,8 @@ impl Shared {
             .layer(layer(Retry { settings: changes.retry, budget: self.budget.clone() }))
             // Below retry, so that retry judges the corrected code.
             .layer(layer(Normalize { rules: changes.rules }))
+            // Below normalize, so that a fix hides nothing.
+            .layer(layer(Diagnose))
             // Innermost, to time the plugin alone.
             .layer(layer(Attempt { buffers }))
             .service(self.upstream.clone());

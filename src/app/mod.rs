@@ -2,6 +2,7 @@
 
 mod outputs;
 mod presence;
+mod reload;
 mod signals;
 
 use std::{ffi::OsString, sync::Arc, time::Duration};
@@ -10,10 +11,10 @@ use rustix::process::Signal;
 use tokio::{sync::watch, time::timeout};
 
 pub use self::signals::Signals;
-use self::{outputs::Outputs, presence::Presence};
+use self::{outputs::Outputs, presence::Presence, reload::Reload};
 use crate::{
     child::Child,
-    config::{Loaded, Settings},
+    config::{Settings, Sources},
     failure::Failure,
     observer::Observer,
     report::{Event, Level, Notice},
@@ -34,10 +35,11 @@ struct Current {
 }
 
 /// Returns the exit status. `command` is the plugin and its arguments, or empty with `upstream`.
-pub async fn run(loaded: Loaded, command: &[OsString]) -> Result<u8, Failure> {
-    let settings = loaded.settings;
-    let listen = check_usage(&settings, command)?;
-    let take_over = settings.take_over.unwrap_or(!command.is_empty());
+pub async fn run(sources: Sources, command: &[OsString]) -> Result<u8, Failure> {
+    let (loaded, has_child) = (sources.load()?, !command.is_empty());
+    let settings = loaded.settings.clone();
+    let listen = check_usage(&settings, has_child)?;
+    let take_over = settings.take_over.unwrap_or(has_child);
     socket::check(&listen, take_over).await?;
     let signals = Signals::listen()?;
     let private = PrivateDir::create(&listen);
@@ -49,8 +51,12 @@ pub async fn run(loaded: Loaded, command: &[OsString]) -> Result<u8, Failure> {
 
     let outputs = Outputs::start(&settings, &plugin)?;
     let (observer, upstream) = (outputs.observer.clone(), Upstream::new(plugin.clone()));
-    let stack = Shared::new(observer.clone(), upstream.clone()).stack(&settings);
-    let (_update, current) = watch::channel(Current { settings, stack });
+    let shared = Shared::new(observer.clone(), upstream.clone());
+    let (update, current) = watch::channel(Current { stack: shared.stack(&settings), settings });
+    tokio::spawn(
+        Reload { sources: sources.into(), has_child, shared, current: update, outputs: outputs.clone() }
+            .watch(loaded),
+    );
     let presence = Presence::new(listen.clone(), take_over, upstream, current, observer.clone());
     let child = command
         .split_first()
@@ -67,13 +73,13 @@ pub async fn run(loaded: Loaded, command: &[OsString]) -> Result<u8, Failure> {
     ended
 }
 
-fn check_usage(settings: &Settings, command: &[OsString]) -> Result<Endpoint, Failure> {
-    let problem = match (&settings.listen, &settings.upstream, command) {
+fn check_usage(settings: &Settings, has_child: bool) -> Result<Endpoint, Failure> {
+    let problem = match (&settings.listen, &settings.upstream, has_child) {
         (None, ..) => "no socket to listen on; give --listen, or set CSI_ENDPOINT",
-        (_, None, []) => {
+        (_, None, false) => {
             "no plugin to stand in front of; give its command after `--`, or its socket with --upstream"
         }
-        (_, Some(_), [_, ..]) => "there is both a plugin's command and an upstream; give only one",
+        (_, Some(_), true) => "there is both a plugin's command and an upstream; give only one",
         (Some(listen), Some(upstream), _) if listen.is_same_file(upstream) => {
             "listen and upstream are the same socket, so the lens would call itself; move the plugin to another path"
         }

@@ -7,9 +7,10 @@ use tokio::{net::TcpListener, time::sleep};
 use crate::{
     config::{Address, Settings},
     failure::Failure,
+    findings,
     observer::Observer,
     report::{Event, Health, Level, Notice, Sink},
-    rules::RULES,
+    rules,
     telemetry::{
         log::Log,
         metrics::{self, Metrics},
@@ -32,7 +33,7 @@ impl Outputs {
     pub fn start(settings: &Settings, plugin: &Endpoint) -> Result<Arc<Self>, Failure> {
         let instance: Arc<str> = random_id().into();
         let metrics = Arc::new(Metrics::new(settings.sidecar_metrics).map_err(Failure::other)?);
-        metrics.expect(RULES.iter().map(|rule| rule.name), [].into_iter());
+        metrics.expect(rules::names(), findings::ids());
         let log = Arc::new(Log::start(settings.log, instance.clone(), metrics.dropped("log"))?);
         let complain = {
             let (log, instance) = (log.clone(), instance.clone());

@@ -16,6 +16,6 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<u8, Failure> {
-        app::run(self.flags.sources().load()?, &self.command).await
+        app::run(self.flags.sources(), &self.command).await
     }
 }

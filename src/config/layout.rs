@@ -4,9 +4,10 @@ use std::{sync::LazyLock, time::Duration};
 
 use super::{Changes, Setting, Settings, Sources, reader::Section};
 use crate::{
+    csi::Method,
     grpc::Code,
     layer::retry,
-    rules::{self, RULES, Rule, Takes},
+    rules::{self, RULES, Remap, Rule, Takes},
     text::same_name,
 };
 
@@ -49,6 +50,7 @@ fn changes(root: &mut Section<'_>, changes: &mut Changes) {
     root.section("rules", |section| {
         RULES.iter().zip(&mut changes.rules.settings).for_each(|(rule, slot)| read_rule(section, rule, slot));
     });
+    root.sections("remap", |section| changes.rules.remaps.extend(remap(section)));
 }
 
 fn read_positive<'a>(section: &mut Section<'a>, key: &'a str, slot: &mut Duration) {
@@ -89,20 +91,61 @@ fn retry_policy(section: &mut Section<'_>, policy: &mut retry::Policy) {
 }
 
 fn read_rule(section: &mut Section<'_>, rule: &Rule, slot: &mut rules::Setting) {
-    use rules::Setting::{AnyMode, Off, On};
+    use rules::Setting::{AnyMode, Keys, Number, Off, On};
+    if rule.takes == Takes::Keys && section.has(rule.name) && !section.is_false(rule.name) {
+        let mut keys = Vec::new();
+        section.read_list(rule.name, &mut keys);
+        // Each of these would drop every key, and so every placement constraint.
+        if keys.is_empty() || keys == ["true"] {
+            section.mistake(
+                rule.name,
+                "takes the keys to keep, such as [\"topology.kubernetes.io/zone\"], or false",
+            );
+        }
+        *slot = Keys(keys);
+        return;
+    }
     let parse = |text: &str| match (rule.takes, bool::parse(text)) {
         (_, Ok(false)) => Ok(Off),
+        (Takes::Number, _) => usize::parse(text).map(Number),
+        (Takes::True | Takes::Keys, truth) => truth.map(|_| On),
         (Takes::TrueOrAnyMode, Ok(true)) => Ok(On),
         (Takes::TrueOrAnyMode, _) if same_name(text, "any-mode") => Ok(AnyMode),
         (Takes::TrueOrAnyMode, _) => Err("is not true, false or \"any-mode\"".into()),
     };
-    section.read_with(rule.name, slot, parse, |setting| {
-        Some(match setting {
-            Off => false.into(),
-            On => true.into(),
-            AnyMode => "any-mode".into(),
-        })
+    section.read_with(rule.name, slot, parse, |setting| match setting {
+        Off => Some(false.into()),
+        On => Some(true.into()),
+        AnyMode => Some("any-mode".into()),
+        Number(number) => number.show(),
+        Keys(keys) => Some(keys.clone().into()),
     });
+}
+
+fn remap(section: &mut Section<'_>) -> Option<Remap> {
+    let (mut method, mut code, mut message, mut to) = (None::<Method>, None, None, None);
+    section.read("method", &mut method);
+    section.read("code", &mut code);
+    section.read("message", &mut message);
+    section.read("to", &mut to);
+    for key in ["method", "code", "to"].into_iter().filter(|key| !section.has(key)) {
+        section.mistake(key, "is missing; a remap needs method, code and to");
+    }
+    let remap = Remap { method: method?, code: code?, message, to: to? };
+    if remap.method.rpc().streams {
+        section.mistake("method", "a stream is relayed as it is, and cannot be remapped");
+    } else if remap.code == Code::Ok {
+        section.mistake("code", "only an error can be remapped");
+    } else if remap.to == remap.code {
+        section.mistake("to", "is the same as code, so this would change nothing");
+    } else if remap.to == Code::Ok && !remap.method.is_teardown() {
+        let method = remap.method;
+        let problem = format!(
+            "OK is only for delete, unpublish and unstage calls; for {method} it would claim work or data that does not exist"
+        );
+        section.mistake("to", &problem);
+    }
+    Some(remap)
 }
 
 /// Where a setting belongs, for one that was written under the wrong heading.

@@ -102,6 +102,8 @@ pub struct Loaded {
     pub settings: Settings,
     /// Every setting with the value that it took, as it would be written in a file.
     pub resolved: toml::Table,
+    /// The file as it was read.
+    pub text: String,
 }
 
 impl Sources {
@@ -118,7 +120,7 @@ impl Sources {
     pub fn parse(&self, text: &str) -> Result<Loaded, Mistakes> {
         let mut settings = Settings::default();
         let resolved = reader::read(self, text, |root| layout::root(root, &mut settings))?;
-        Ok(Loaded { settings, resolved })
+        Ok(Loaded { settings, resolved, text: text.into() })
     }
 
     fn file_name(&self) -> &Path {

@@ -110,6 +110,10 @@ impl<'a> Section<'a> {
         self.entries.is_some_and(|entries| entries.contains_key(key))
     }
 
+    pub fn is_false(&self, key: &str) -> bool {
+        self.entries.and_then(|entries| entries.get(key)?.get_ref().as_bool()) == Some(false)
+    }
+
     /// Reports a problem on the line of `key`, or of this section if the key is absent.
     pub fn mistake(&self, key: &str, problem: &str) {
         let offset =
@@ -167,6 +171,14 @@ impl<'a> Section<'a> {
         let table = self.child(key, node, layout);
         if !table.is_empty() {
             self.resolved.insert(key.into(), table.into());
+        }
+    }
+
+    /// For a section that may be repeated, as `[[name]]`.
+    pub fn sections(&mut self, key: &'a str, mut layout: impl FnMut(&mut Self)) {
+        if let Some(node) = self.take(key) {
+            let tables = items(node).iter().map(|item| self.child(key, Some(item), &mut layout).into());
+            self.resolved.insert(key.into(), Value::Array(tables.collect()));
         }
     }
 

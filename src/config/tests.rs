@@ -91,6 +91,14 @@ fn values_that_could_not_work_are_refused() {
         "[log]\nslow_after = '500000000000y'",
         "[limits]\nmax_buffered = '-1MiB'",
         "log = 'debug'",
+        "rules.max-volumes = true",
+        "rules.delete-missing = 'any-mode'",
+        "rules.keep-topology-keys = []",
+        "[[remap]]\nmethod = 'CreateVolume'\ncode = 'INTERNAL'\nto = 'OK'",
+        "[[remap]]\nmethod = 'NodeStageVolume'\ncode = 'INTERNAL'\nto = 'OK'",
+        "[[remap]]\nmethod = 'DeleteVolume'\ncode = 'OK'\nto = 'INTERNAL'",
+        "[[remap]]\nmethod = 'DeleteVolume'\ncode = 'INTERNAL'\nto = 'OK'\nmessage = '('",
+        "[[remap]]\nmethod = 'DeleteVolume'\nto = 'OK'",
     ] {
         assert_eq!(mistakes(text).len(), 1, "{text}");
     }

@@ -11,6 +11,7 @@ use crate::{
     grpc::Code,
     observer::Bodies,
     report::Level,
+    rules::Pattern,
     telemetry::log::Format,
     text::{nearest, same_name},
     transport::Endpoint,
@@ -105,6 +106,29 @@ impl Setting for Endpoint {
 
     fn show(&self) -> Option<Value> {
         Some(self.to_string().into())
+    }
+}
+
+impl Setting for String {
+    fn parse(text: &str) -> Result<Self, String> {
+        Ok(text.trim().into())
+    }
+
+    fn show(&self) -> Option<Value> {
+        Some(self.as_str().into())
+    }
+}
+
+impl Setting for Pattern {
+    fn parse(text: &str) -> Result<Self, String> {
+        let problem = |error| {
+            format!("is not a regular expression: {error}; put a \\ before ( [ * + or ? to match one")
+        };
+        regex_lite::Regex::new(text).map(Self).map_err(problem)
+    }
+
+    fn show(&self) -> Option<Value> {
+        Some(self.0.as_str().into())
     }
 }
 

@@ -56,6 +56,11 @@ impl<'a> Message<'a> {
         values.into_iter().for_each(|value| put(&mut out, number, value));
         Some(out)
     }
+
+    /// The message with a field set to `number`, if the field is 0 and the number is positive.
+    pub fn fill(self, name: &str, number: i64) -> Option<Vec<u8>> {
+        if self.int(name) == 0 && number > 0 { self.with(name, [Value::Int(number)]) } else { None }
+    }
 }
 
 fn put(out: &mut Vec<u8>, number: u32, value: Value<'_>) {

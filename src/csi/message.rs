@@ -68,8 +68,22 @@ impl<'a> Message<'a> {
         })
     }
 
+    /// The messages directly inside this one.
+    pub fn nested(self) -> impl Iterator<Item = (&'static Field, Self)> {
+        self.records().filter_map(move |record| {
+            let field = self.schema.numbered(record.number)?;
+            let (Kind::Message(schema), Content::Bytes(bytes)) = (&field.kind, record.content) else {
+                return None;
+            };
+            Some((field, Self { schema, bytes }))
+        })
+    }
+
     pub fn values(self, name: &str) -> impl Iterator<Item = Value<'a>> + use<'a> {
-        let field = self.schema.field(name);
+        self.values_of(self.schema.field(name))
+    }
+
+    pub fn values_of(self, field: Option<&'static Field>) -> impl Iterator<Item = Value<'a>> {
         records(if field.is_some() { self.bytes } else { &[] })
             .filter_map(move |record| record.value(field.filter(|field| field.number == record.number)?))
     }

@@ -64,6 +64,12 @@ pub fn only(body: &[u8]) -> Option<Frame<'_>> {
     }
 }
 
+/// The message that `piece` begins with, if it is whole and not compressed.
+pub fn first(piece: &[u8]) -> Option<&[u8]> {
+    let (&prefix, rest) = piece.split_first_chunk::<PREFIX>()?;
+    rest.get(..declared_length(prefix)).filter(|_| prefix[0] == 0)
+}
+
 /// Frames a message uncompressed, which is valid whatever encoding the headers name.
 pub fn wrap(message: &[u8]) -> Bytes {
     let mut body = Vec::with_capacity(PREFIX + message.len());

@@ -2,6 +2,7 @@
 
 pub mod attempt;
 pub mod deadline;
+pub mod diagnose;
 pub mod normalize;
 pub mod observe;
 pub mod retry;

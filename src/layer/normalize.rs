@@ -15,7 +15,8 @@ pub struct Normalize {
 impl<S: Next> Middleware<Call, S> for Normalize {
     type Response = Reply;
 
-    async fn handle(&self, call: Call, next: &S) -> Reply {
+    async fn handle(&self, mut call: Call, next: &S) -> Reply {
+        self.rules.fix_request(&mut call).await;
         let mut reply = next.send(call.clone()).await;
         if reply.origin == Origin::Plugin {
             self.rules.fix_reply(&call, &mut reply);

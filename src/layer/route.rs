@@ -10,8 +10,10 @@ use super::{Middleware, Next};
 use crate::{
     call::{Call, Refusal},
     csi::Method,
+    findings::{self, Exchange},
     intent::Intents,
     journal::{Journal, Outcome},
+    payload::Payload,
     transport::{Relay, Responder, Stop},
 };
 
@@ -67,6 +69,7 @@ impl Route {
         Ok(outcome)
     }
 
+    /// Does for a stream what the deadline and diagnose layers do for a unary call.
     async fn stream(
         &self,
         journal: &Journal,
@@ -76,7 +79,21 @@ impl Route {
         if let Some(&limit) = journal.method.and_then(|method| self.timeouts.get(&method)) {
             journal.shorten_deadline(limit);
         }
-        before(journal.deadline(), self.relay.run(journal, body, responder)).await?
+        let ended = before(journal.deadline(), self.relay.run(journal, body, responder))
+            .await
+            .map_err(Stop::from)
+            .flatten();
+        let request = journal.notes().request.clone();
+        if let Some((method, request)) = journal.method.zip(request.as_ref().and_then(Payload::message)) {
+            findings::judge_request(request, journal);
+            if let Ok(Outcome { code, body, .. }) = &ended {
+                findings::judge_answer(
+                    &Exchange { method, request, code: *code, answer: body.message() },
+                    journal,
+                );
+            }
+        }
+        ended
     }
 }
 

@@ -4,7 +4,8 @@ mod describe;
 mod ticket;
 
 use std::{
-    collections::BTreeMap,
+    borrow::Cow,
+    collections::{BTreeMap, HashSet},
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::Duration,
@@ -16,9 +17,10 @@ use parking_lot::Mutex;
 pub use self::ticket::Ticket;
 use crate::{
     csi::Method,
+    findings,
     journal::Journal,
     redact,
-    report::{Event, Health, Level, Notice, Report, Sink},
+    report::{Event, Health, Level, Notice, Report, Side, Sink},
     telemetry::traces::Sampler,
 };
 
@@ -53,7 +55,11 @@ pub struct Observer {
     sampler: Option<Sampler>,
     running: Mutex<Running>,
     health: Mutex<Health>,
+    /// The findings whose advice has been given, which may differ by side and method.
+    introduced: Mutex<HashSet<Introduction>>,
 }
+
+type Introduction = (Cow<'static, str>, Side, &'static str);
 
 #[derive(Default)]
 struct Running {
@@ -78,7 +84,14 @@ impl Watched {
 
 impl Observer {
     pub fn new(instance: Arc<str>, sinks: Vec<Arc<dyn Sink>>, sampler: Option<Sampler>) -> Self {
-        Self { instance, sinks, sampler, running: Mutex::default(), health: Mutex::default() }
+        Self {
+            instance,
+            sinks,
+            sampler,
+            running: Mutex::default(),
+            health: Mutex::default(),
+            introduced: Mutex::default(),
+        }
     }
 
     pub fn begin(self: &Arc<Self>, path: &str, metadata: HeaderMap, settings: Arc<Settings>) -> Ticket {
@@ -118,9 +131,11 @@ impl Observer {
 
     fn report(&self, call: &Watched, event: Event) {
         let mut report = call.describe(event, self.instance.clone());
+        findings::judge_report(&mut report);
         call.conclude(&mut report);
         let report = Arc::new(report);
         self.each_sink(|sink| sink.report(&report));
+        self.introduce_findings(&report);
         self.note_probe(&report);
     }
 
@@ -148,6 +163,21 @@ impl Observer {
             notice.with_health(&health)
         };
         self.notice(notice);
+    }
+
+    fn introduce_findings(&self, report: &Report) {
+        for finding in &report.finding_details {
+            let advice = findings::advice(finding, report.method);
+            if self.introduced.lock().insert((finding.id.clone(), finding.side, advice)) {
+                let notice = Notice::new(Level::Warn, Event::Finding, &finding.summary);
+                self.notice(Notice {
+                    finding: finding.id.to_string(),
+                    side: Some(finding.side),
+                    advice: advice.into(),
+                    ..notice
+                });
+            }
+        }
     }
 
     fn note_probe(&self, report: &Report) {

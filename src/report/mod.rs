@@ -110,13 +110,12 @@ pub struct Attempt {
     pub message: Text,
 }
 
-/// Something wrong that the lens saw. Its sentences name fields and IDs, never a hidden value.
+/// Something wrong that the lens saw. Its sentence names fields and IDs, never a hidden value.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
     pub id: Cow<'static, str>,
     pub side: Side,
     pub summary: String,
-    pub advice: Cow<'static, str>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -132,6 +131,10 @@ pub enum Event {
     PluginExit,
     Dropped,
     Stop,
+    /// A finding's first appearance, with its advice.
+    Finding,
+    /// The settings file changed.
+    Settings,
     /// Trouble of the lens's own. Calls go on.
     Problem,
     /// From a later release.
@@ -162,13 +165,23 @@ pub enum Origin {
 }
 
 /// Whose fault something is.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Side {
     Plugin,
     Orchestrator,
     /// Storage did its part.
     None,
+}
+
+impl Side {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plugin => "plugin",
+            Self::Orchestrator => "orchestrator",
+            Self::None => "none",
+        }
+    }
 }
 
 /// Where reports and notices go. A sink must not block.

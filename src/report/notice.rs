@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Event, FORMAT, Level, Timestamp, is_default};
+use super::{Event, FORMAT, Level, Side, Timestamp, is_default};
 use crate::redact::Text;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -42,6 +42,12 @@ pub struct Notice {
     /// How many lines were dropped.
     #[serde(skip_serializing_if = "is_default")]
     pub count: u64,
+    #[serde(skip_serializing_if = "is_default")]
+    pub finding: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub side: Option<Side>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub advice: String,
 }
 
 impl Notice {

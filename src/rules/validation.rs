@@ -31,3 +31,10 @@ pub fn fill_confirmed(setting: &Setting, request: Message<'_>, answer: Message<'
     }
     answer.with("confirmed", [Value::Message(Message { schema, bytes: &confirmed })])
 }
+
+/// Confirms nothing, as the plugin did not. Nomad registers the volume all the same.
+pub fn say_not_validated(setting: &Setting, request: Message<'_>) -> Option<Vec<u8>> {
+    let nothing = Message { schema: &schema::ValidateVolumeCapabilitiesResponse, bytes: &[] };
+    let text = Value::Text("csi-lens: the plugin does not implement ValidateVolumeCapabilities");
+    nothing.with("message", [text]).filter(|_| modes_allow(setting, request))
+}

@@ -8,8 +8,12 @@ use http::HeaderMap;
 
 use super::{Buffers, Responder, Stop, Upstream, lost};
 use crate::{
-    grpc::{frame::Scanner, status},
+    grpc::{
+        frame::{self, Scanner},
+        status,
+    },
     journal::{Journal, Outcome},
+    payload::Payload,
     report::Origin,
 };
 
@@ -83,10 +87,16 @@ impl Relay {
             return Ok(outcome);
         }
 
-        let mut scanner = Scanner::default();
+        let (mut scanner, mut first_message) = (Scanner::default(), None);
         while let Some(piece) = responder.unless_hung_up(body.data()).await? {
             let piece = piece.map_err(broken)?;
             self.buffers.check_size(scanner.scan(&piece))?;
+            first_message.get_or_insert_with(|| {
+                let first = journal.method.zip(frame::first(&piece));
+                first
+                    .map(|(method, message)| Payload::from_message(method.rpc().response, message))
+                    .unwrap_or_default()
+            });
             responder.is_mid_message = true;
             forward(piece, &mut body, responder.stream.as_mut().ok_or(Stop::HungUp)?)
                 .await
@@ -94,7 +104,7 @@ impl Relay {
             responder.is_mid_message = scanner.is_mid_message();
         }
         let trailers = responder.unless_hung_up(body.trailers()).await?.map_err(broken)?.unwrap_or_default();
-        let outcome = outcome(&trailers)?;
+        let outcome = Outcome { body: first_message.unwrap_or_default(), ..outcome(&trailers)? };
         responder.stream.as_mut().ok_or(Stop::HungUp)?.send_trailers(trailers).map_err(|_| Stop::HungUp)?;
         Ok(outcome)
     }

@@ -28,6 +28,22 @@ fn is_shared(capability: Option<&VolumeCapability>) -> bool {
     matches!(mode, Mode::MultiNodeReaderOnly | Mode::MultiNodeSingleWriter | Mode::MultiNodeMultiWriter)
 }
 
+impl Plugin {
+    fn check_room_on(&self, node: &str) -> Result<(), Status> {
+        let attached =
+            || self.volumes.lock().values().filter(|volume| volume.attached_to.contains(node)).count();
+        match self
+            .quirks
+            .find(|quirk| if let Quirk::AttachLimit(limit) = quirk { Some(*limit) } else { None })
+        {
+            Some(limit) if attached() >= limit => {
+                Err(Status::resource_exhausted(format!("{node} has no free slot")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 #[tonic::async_trait]
 impl Controller for Plugin {
     async fn create_volume(&self, request: Request<CreateVolumeRequest>) -> Answer<CreateVolumeResponse> {
@@ -38,6 +54,11 @@ impl Controller for Plugin {
         self.quirks.meet(Method::CreateVolume, &id).await?;
         require("name", !request.name.is_empty())?;
         require_capabilities(&request.volume_capabilities)?;
+        if self.quirks.has(&Quirk::RejectEmptyTopology)
+            && request.accessibility_requirements == Some(Default::default())
+        {
+            return Err(Status::invalid_argument("accessibility_requirements names no topology"));
+        }
         match request.volume_content_source.as_ref().and_then(|source| source.r#type.as_ref()) {
             Some(volume_content_source::Type::Volume(source)) => {
                 self.with_volume(&source.volume_id, |_| Ok(()))?
@@ -62,7 +83,9 @@ impl Controller for Plugin {
             volume_id: id.clone(),
             capacity_bytes,
             volume_context: [("pool".into(), "demo".into())].into(),
-            content_source: request.volume_content_source,
+            content_source: request
+                .volume_content_source
+                .filter(|_| !self.quirks.has(&Quirk::OmitContentSource)),
             accessible_topology: vec![zone()],
         };
         let volume = volumes.entry(id).or_insert(super::Volume { spec, ..Default::default() }).spec.clone();
@@ -80,7 +103,9 @@ impl Controller for Plugin {
         if let Some(node) = volumes.get(&id).and_then(|volume| volume.attached_to.first()) {
             return Err(Status::failed_precondition(format!("volume {id} is attached to {node}")));
         }
-        volumes.remove(&id);
+        if volumes.remove(&id).is_none() && self.quirks.has(&Quirk::DeleteNotFound) {
+            return Err(Status::not_found(format!("volume {id} does not exist")));
+        }
         answer(DeleteVolumeResponse {})
     }
 
@@ -94,6 +119,7 @@ impl Controller for Plugin {
         require_capability(volume_capability.as_ref())?;
         if !self.with_volume(&volume_id, |volume| Ok(volume.attached_to.contains(&node_id)))? {
             self.quirks.meet(Method::ControllerPublishVolume, &volume_id).await?;
+            self.check_room_on(&node_id)?;
         }
         self.with_volume(&volume_id, |volume| {
             match volume.attached_to.iter().find(|other| **other != node_id) {
@@ -131,6 +157,12 @@ impl Controller for Plugin {
         self.quirks.meet(Method::ValidateVolumeCapabilities, &request.volume_id).await?;
         require_capabilities(&request.volume_capabilities)?;
         self.with_volume(&request.volume_id, |_| Ok(()))?;
+        if self.quirks.has(&Quirk::RefuseCapabilities) {
+            return answer(ValidateVolumeCapabilitiesResponse {
+                confirmed: None,
+                message: "this access mode is not supported".into(),
+            });
+        }
         if self.quirks.has(&Quirk::OmitConfirmed) {
             return answer(ValidateVolumeCapabilitiesResponse::default());
         }
@@ -163,10 +195,17 @@ impl Controller for Plugin {
                 ..Default::default()
             }),
         };
-        let entries: Vec<_> =
+        let mut entries: Vec<_> =
             volumes.values().skip(start).take(if page == 0 { usize::MAX } else { page }).map(entry).collect();
         let end = start + entries.len();
         let next_token = if end < volumes.len() { end.to_string() } else { String::new() };
+        if let Some(most) =
+            self.quirks.find(|quirk| if let Quirk::ShortList(most) = quirk { Some(*most) } else { None })
+            && page == 0
+        {
+            entries.truncate(most);
+        }
+        entries.extend(self.quirks.has(&Quirk::EmptyListEntry).then(Entry::default));
         answer(ListVolumesResponse { entries, next_token })
     }
 
@@ -182,6 +221,7 @@ impl Controller for Plugin {
                 volume.spec.capacity_bytes.max(capacity_range.unwrap_or_default().required_bytes);
             Ok(volume.spec.capacity_bytes)
         })?;
+        let capacity_bytes = if self.quirks.has(&Quirk::ExpandToZero) { 0 } else { capacity_bytes };
         answer(ControllerExpandVolumeResponse { capacity_bytes, node_expansion_required: false })
     }
 

@@ -6,7 +6,7 @@ use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use rustix::mount::{UnmountFlags, mount_bind, unmount};
 use tonic::{Request, Status};
 
-use super::{Answer, Plugin, ZONE_KEY, answer, require, require_capability};
+use super::{Answer, Plugin, Quirk, ZONE_KEY, answer, require, require_capability};
 use crate::csi::{
     Method,
     pb::{
@@ -50,6 +50,12 @@ impl Node for Plugin {
         require("staging_target_path", !request.staging_target_path.is_empty())?;
         require_capability(request.volume_capability.as_ref())?;
         self.check_known(&request.volume_id, !request.publish_context.is_empty())?;
+        if self.quirks.has(&Quirk::NeedStagingDir) && !Path::new(&request.staging_target_path).is_dir() {
+            return Err(Status::internal(format!(
+                "mount point {} does not exist",
+                request.staging_target_path
+            )));
+        }
         answer(NodeStageVolumeResponse {})
     }
 
@@ -111,10 +117,16 @@ impl Node for Plugin {
 
     async fn node_get_info(&self, _: Request<NodeGetInfoRequest>) -> Answer<NodeGetInfoResponse> {
         self.quirks.meet(Method::NodeGetInfo, "").await?;
+        let mut topology = zone();
+        topology.segments.extend(
+            self.quirks
+                .has(&Quirk::ExtraTopology)
+                .then(|| ("demo.csi-lens/host".into(), self.node_id.clone())),
+        );
         answer(NodeGetInfoResponse {
             node_id: self.node_id.clone(),
             max_volumes_per_node: 0,
-            accessible_topology: Some(zone()),
+            accessible_topology: Some(topology),
         })
     }
 }

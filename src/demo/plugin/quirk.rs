@@ -22,6 +22,16 @@ pub enum Quirk {
         code: Code,
     },
     OmitConfirmed,
+    RefuseCapabilities,
+    RejectEmptyTopology,
+    EmptyListEntry,
+    DeleteNotFound,
+    OmitContentSource,
+    ExpandToZero,
+    NeedStagingDir,
+    AttachLimit(usize),
+    ShortList(usize),
+    ExtraTopology,
     NotReady,
 }
 
@@ -42,6 +52,40 @@ const QUIRKS: &[Row] = &[
     ("fail", "=METHOD[:N[:CODE]]", "the first N calls of any method fail", |v| for_method(v, fail)),
     ("not-ready", "", "Probe says not ready", |_| Ok(Quirk::NotReady)),
     ("omit-confirmed", "", "validation answers with nothing (fill-confirmed)", |_| Ok(Quirk::OmitConfirmed)),
+    ("validate-unimplemented", "", "validation is UNIMPLEMENTED (validate-unimplemented)", |_| {
+        Ok(always_fail(Method::ValidateVolumeCapabilities, Code::Unimplemented))
+    }),
+    ("refuse-capabilities", "", "validation refuses, with a reason", |_| Ok(Quirk::RefuseCapabilities)),
+    ("reject-empty-topology", "", "CreateVolume rejects an empty topology (drop-empty-topology)", |_| {
+        Ok(Quirk::RejectEmptyTopology)
+    }),
+    ("empty-list-entry", "", "ListVolumes adds an entry with no volume (drop-empty-entries)", |_| {
+        Ok(Quirk::EmptyListEntry)
+    }),
+    ("delete-not-found", "", "deleting a missing volume is NOT_FOUND (delete-missing)", |_| {
+        Ok(Quirk::DeleteNotFound)
+    }),
+    ("omit-content-source", "", "a clone's answer lacks its source (fill-content-source)", |_| {
+        Ok(Quirk::OmitContentSource)
+    }),
+    ("expand-to-zero", "", "an expansion reports 0 bytes (fill-expand-capacity)", |_| {
+        Ok(Quirk::ExpandToZero)
+    }),
+    ("need-staging-dir", "", "staging fails without its folder (create-staging-dir)", |_| {
+        Ok(Quirk::NeedStagingDir)
+    }),
+    ("attach-limit", "[=2]", "a node takes this many volumes, but reports no limit (max-volumes)", |v| {
+        value(v, 2).map(Quirk::AttachLimit)
+    }),
+    ("short-list", "[=2]", "an unpaged list silently stops here (list-page-size)", |v| {
+        value(v, 2).map(Quirk::ShortList)
+    }),
+    ("extra-topology", "", "the node reports a key that volumes lack (keep-topology-keys)", |_| {
+        Ok(Quirk::ExtraTopology)
+    }),
+    ("detach-not-found", "", "every detach is NOT_FOUND (remap)", |_| {
+        Ok(always_fail(Method::ControllerUnpublishVolume, Code::NotFound))
+    }),
 ];
 
 fn value<T: Setting>(text: &str, default: T) -> Result<T, String> {
@@ -77,6 +121,10 @@ fn fail(method: Method, text: &str) -> Result<Quirk, String> {
     })
 }
 
+fn always_fail(method: Method, code: Code) -> Quirk {
+    Quirk::Fail { method, volume: String::new(), times: usize::MAX, code }
+}
+
 impl FromStr for Quirk {
     type Err = String;
 
@@ -102,7 +150,15 @@ impl Quirk {
             .map(|(name, value, about, _)| format!("  {:<26}{about}\n", format!("{name}{value}")));
         let narrowing =
             "End a slow or fail quirk's value with @TEXT to limit it to volume IDs that contain TEXT.";
-        format!("Quirks:\n{}\n{narrowing}", rows.collect::<String>())
+        format!("Quirks, with the rule that repairs each:\n{}\n{narrowing}", rows.collect::<String>())
+    }
+}
+
+fn complaint(code: Code) -> &'static str {
+    match code {
+        Code::Unimplemented => "this plugin has no such method",
+        Code::NotFound => "the storage backend has no such volume",
+        _ => "the storage backend is busy",
     }
 }
 
@@ -115,6 +171,10 @@ impl Quirks {
 
     pub fn has(&self, quirk: &Quirk) -> bool {
         self.0.lock().contains(quirk)
+    }
+
+    pub fn find<T>(&self, read: impl Fn(&Quirk) -> Option<T>) -> Option<T> {
+        self.0.lock().iter().find_map(read)
     }
 
     /// Fails or dawdles as told. Like many real plugins, it loses its work if the caller gives up.
@@ -131,7 +191,7 @@ impl Quirks {
                     if *method == called && volume_id.contains(&**volume) =>
                 {
                     *times -= 1;
-                    return Err(Status::new((*code as i32).into(), "the storage backend is busy"));
+                    return Err(Status::new((*code as i32).into(), complaint(*code)));
                 }
                 _ => {}
             }

@@ -81,6 +81,10 @@ impl Log {
         self.writer.flush();
     }
 
+    pub fn set_level(&self, level: Level) {
+        *self.level.lock() = level;
+    }
+
     fn shows(&self, level: Level) -> bool {
         level >= *self.level.lock()
     }

@@ -21,7 +21,14 @@ fn opening(ts: Timestamp, level: Level) -> String {
 }
 
 pub fn notice(notice: &Notice) -> String {
-    format!("{} {}", opening(notice.ts, notice.level), printable(&notice.message))
+    let (opening, message) = (opening(notice.ts, notice.level), printable(&notice.message));
+    match notice.side {
+        Some(side) => {
+            let title = format!("{} ({}'s side):", notice.finding, side.name());
+            format!("{opening} {} {message} {}", paint(WARN, title), notice.advice)
+        }
+        None => format!("{opening} {message}"),
+    }
 }
 
 pub fn report(report: &Report) -> String {

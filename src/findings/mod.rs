@@ -1,0 +1,137 @@
+//! Faults that the lens can name. A finding changes nothing. It is one small function and one row of
+//! [`CHECKS`].
+
+mod fields;
+mod spec;
+mod validation;
+mod volumes;
+
+use crate::{
+    csi::{Message, Method},
+    grpc::Code,
+    journal::Journal,
+    report::{Finding, Report, Side},
+};
+
+/// The caller's own request and the plugin's own answer, before any rule.
+pub struct Exchange<'a> {
+    pub method: Method,
+    pub request: Message<'a>,
+    pub code: Code,
+    /// If the call succeeded, and its answer could be decoded.
+    pub answer: Option<Message<'a>>,
+}
+
+struct Check {
+    id: &'static str,
+    judge: Judge,
+    /// What to do, with the setting that would repair it if there is one.
+    advice: fn(Side, Option<Method>) -> &'static str,
+}
+
+/// Each function gives a sentence on what happened, or `None` if all is well.
+enum Judge {
+    /// Any message. The fault is its sender's.
+    Message(fn(Message<'_>) -> Option<String>),
+    Exchange(Side, fn(&Exchange<'_>) -> Option<String>),
+    /// A call that has ended, whoever ended it.
+    Report(Side, fn(&Report) -> Option<String>),
+}
+
+static CHECKS: &[Check] = &[
+    Check { id: "missing-field", judge: Judge::Message(fields::missing), advice: fields::advise_on_missing },
+    Check {
+        id: "oversize-field",
+        judge: Judge::Message(fields::oversize),
+        advice: |_, _| "Shorten the value if it is yours to choose; either side may refuse or cut a longer one.",
+    },
+    Check {
+        id: "wrong-code",
+        judge: Judge::Exchange(Side::Plugin, spec::wrong_code),
+        advice: spec::advise_on_code,
+    },
+    Check {
+        id: "missing-confirmed",
+        judge: Judge::Exchange(Side::Plugin, validation::silent),
+        advice: |_, _| {
+            "rules.fill-confirmed answers for the plugin when every mode is single-node; \
+             set it to \"any-mode\" only if the volume really can be shared."
+        },
+    },
+    Check {
+        id: "confirmed-mismatch",
+        judge: Judge::Exchange(Side::Plugin, validation::mismatch),
+        advice: |_, _| "Make the volume's capabilities say what the plugin supports, or report it to the plugin's authors.",
+    },
+    Check {
+        id: "refused-capabilities",
+        judge: Judge::Exchange(Side::Orchestrator, validation::refusal),
+        advice: |_, _| "Correct the volume's access mode or type: Nomad registers it regardless, and it fails when used.",
+    },
+    Check {
+        id: "empty-topology",
+        judge: Judge::Exchange(Side::Orchestrator, volumes::empty_topology),
+        advice: |_, _| "Nothing, while rules.drop-empty-topology is on: it removes the field, which strict plugins reject.",
+    },
+    Check {
+        id: "missing-content-source",
+        judge: Judge::Exchange(Side::Plugin, volumes::missing_content_source),
+        advice: |_, _| "Kubernetes deletes such a volume; if the plugin did restore the data, set rules.fill-content-source = true.",
+    },
+    Check {
+        id: "capacity-too-small",
+        judge: Judge::Exchange(Side::Plugin, volumes::too_small),
+        advice: |_, _| "Ask for a size that the storage does not round down; Kubernetes deletes a new volume that is too small.",
+    },
+    Check {
+        id: "not-ready",
+        judge: Judge::Report(Side::Plugin, |report| {
+            match report.code.filter(|_| report.ready == Some(false))? {
+                Code::Ok => Some("The plugin's Probe said that it is not ready.".into()),
+                code => Some(format!("The plugin's Probe failed with {code}.")),
+            }
+        }),
+        advice: |_, _| "Check the plugin's own log and its way to the storage; nothing is placed on an unhealthy plugin.",
+    },
+];
+
+pub fn ids() -> impl Iterator<Item = &'static str> {
+    CHECKS.iter().map(|check| check.id)
+}
+
+/// One sentence on what to do about a finding in a call of `method`.
+pub fn advice(finding: &Finding, method: Option<Method>) -> &'static str {
+    CHECKS
+        .iter()
+        .find(|check| check.id == finding.id)
+        .map_or("", |check| (check.advice)(finding.side, method))
+}
+
+fn found(judge: impl Fn(&Judge) -> Option<(Side, String)>) -> impl Iterator<Item = Finding> {
+    CHECKS.iter().filter_map(move |check| {
+        judge(&check.judge).map(|(side, summary)| Finding { id: check.id.into(), side, summary })
+    })
+}
+
+pub fn judge_request(request: Message<'_>, journal: &Journal) {
+    journal.found(found(|judge| match judge {
+        Judge::Message(judge) => Some((Side::Orchestrator, judge(request)?)),
+        _ => None,
+    }));
+}
+
+pub fn judge_answer(exchange: &Exchange<'_>, journal: &Journal) {
+    journal.found(found(|judge| match judge {
+        Judge::Message(judge) => Some((Side::Plugin, judge(exchange.answer?)?)),
+        Judge::Exchange(side, judge) => Some((*side, judge(exchange)?)),
+        Judge::Report(..) => None,
+    }));
+}
+
+pub fn judge_report(report: &mut Report) {
+    let findings = found(|judge| match judge {
+        Judge::Report(side, judge) => Some((*side, judge(report)?)),
+        _ => None,
+    });
+    findings.collect::<Vec<_>>().into_iter().for_each(|finding| report.add_finding(finding));
+}

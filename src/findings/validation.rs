@@ -1,0 +1,72 @@
+//! Findings in ValidateVolumeCapabilities.
+
+use super::Exchange;
+use crate::csi::{Message, Method, Value};
+
+/// Keeps the comparison of every pair cheap.
+const MOST_COMPARED: usize = 64;
+
+/// The answer, if it confirms nothing.
+fn unconfirmed<'a>(exchange: &Exchange<'a>) -> Option<Message<'a>> {
+    exchange
+        .answer
+        .filter(|answer| exchange.method == Method::ValidateVolumeCapabilities && !answer.has("confirmed"))
+}
+
+pub fn silent(exchange: &Exchange<'_>) -> Option<String> {
+    let sentence = "The plugin answered a validation with neither `confirmed` nor a reason.";
+    (!unconfirmed(exchange)?.has("message")).then(|| sentence.into())
+}
+
+pub fn refusal(exchange: &Exchange<'_>) -> Option<String> {
+    let sentence =
+        "The plugin does not support the capabilities that the volume asks for, and gave its reason.";
+    unconfirmed(exchange)?.has("message").then(|| sentence.into())
+}
+
+pub fn mismatch(exchange: &Exchange<'_>) -> Option<String> {
+    // An empty list is `missing-field`.
+    let confirmed =
+        exchange.answer?.child("confirmed").filter(|confirmed| confirmed.has("volume_capabilities"))?;
+    if [exchange.request, confirmed].iter().any(|message| message.fields().nth(MOST_COMPARED).is_some()) {
+        return None;
+    }
+    let is_confirmed = |asked| confirmed.children("volume_capabilities").any(|given| covers(given, asked));
+    if let Some(asked) = exchange.request.children("volume_capabilities").find(|&asked| !is_confirmed(asked))
+    {
+        let kind = if asked.has("block") { "block" } else { "mount" };
+        let mode = mode(asked).unwrap_or("UNKNOWN");
+        return Some(format!(
+            "The plugin confirmed other capabilities than the {kind}, {mode} one that was asked for."
+        ));
+    }
+    // Most plugins echo none of these, and orchestrators do not mind.
+    let differs = |map: &&str| {
+        confirmed
+            .entries(map)
+            .any(|(key, given)| exchange.request.entries(map).any(|(k, asked)| k == key && asked != given))
+    };
+    let map = ["volume_context", "parameters", "mutable_parameters"].into_iter().find(differs)?;
+    Some(format!("The plugin confirmed other {map} than were asked for."))
+}
+
+fn mode(capability: Message<'_>) -> Option<&'static str> {
+    capability.child("access_mode")?.variant("mode")
+}
+
+fn covers(given: Message<'_>, asked: Message<'_>) -> bool {
+    fn flags(mount: Message<'_>) -> impl Iterator<Item = &str> {
+        mount
+            .values("mount_flags")
+            .filter_map(|flag| if let Value::Text(flag) = flag { Some(flag) } else { None })
+    }
+    let mounts_agree = || match (given.child("mount"), asked.child("mount")) {
+        (Some(given), Some(asked)) => {
+            given.text("fs_type") == asked.text("fs_type")
+                && flags(asked).take(MOST_COMPARED).all(|flag| flags(given).any(|other| other == flag))
+        }
+        (given, asked) => given.is_none() && asked.is_none(),
+    };
+    given.bytes == asked.bytes
+        || (mode(given) == mode(asked) && given.has("block") == asked.has("block") && mounts_agree())
+}
