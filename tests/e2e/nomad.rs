@@ -8,14 +8,18 @@ use crate::{
 };
 
 const FLAKY: &[&str] = &["--quirk=fail-attach=1"];
-const SILENT: &[&str] = &["--quirk=omit-confirmed", "--volume=disk"];
+const SILENT: &[&str] = &["--quirk=omit-confirmed", "--quirk=delete-not-found", "--volume=*"];
+
+const QUIRKY: &[&str] = &["--quirk=validate-unimplemented", "--quirk=reject-empty-topology", "--volume=disk"];
 
 /// Each plugin's ID, its lens's settings and its arguments. They start together, as each takes long.
 const PLUGINS: &[(&str, Option<&str>, &[&str])] = &[
     ("flaky-bare", None, FLAKY),
     ("flaky", Some(""), FLAKY),
     ("silent-bare", None, SILENT),
-    ("silent", Some(""), SILENT),
+    ("silent", Some("rules.delete-missing = true"), SILENT),
+    ("quirky-bare", None, QUIRKY),
+    ("quirky", Some(""), QUIRKY),
 ];
 
 static AGENT: LazyLock<Agent> = LazyLock::new(|| {
@@ -36,6 +40,8 @@ fn lives_its_whole_life(agent: &Agent, plugin: &str) {
             .filter(|calls| calls.iter().any(|call| call["method"] == "DeleteVolume" && call["code"] == "OK"))
             .ok_or("no delete".into())
     });
+    let findings = calls.iter().flat_map(|call| call["findings"].as_array().unwrap());
+    assert!(findings.clone().all(|finding| finding == "empty-topology"), "{calls:#?}");
     let mut steps = calls.iter().filter(|call| call["volume_id"] == "vol-life" && call["code"] == "OK");
     for (method, attempts) in [
         ("CreateVolume", 1),
@@ -79,4 +85,44 @@ fn mount_and_block_capabilities_register_with_or_without_the_lens() {
             )
             .unwrap();
     }
+}
+
+#[test]
+fn a_plugin_without_validation_registers_only_with_the_lens() {
+    let register = |plugin| {
+        AGENT.volume(
+            "register",
+            &format!("disk-{plugin}"),
+            plugin,
+            &format!("external_id = \"disk\"\n{MOUNT}"),
+        )
+    };
+    assert!(register("quirky-bare").unwrap_err().contains("Unimplemented"));
+    register("quirky").unwrap();
+}
+
+#[test]
+fn a_plugin_that_rejects_an_empty_topology_creates_only_with_the_lens() {
+    let create = |plugin| AGENT.volume("create", &format!("new-{plugin}"), plugin, MOUNT);
+    assert!(create("quirky-bare").unwrap_err().contains("names no topology"));
+    create("quirky").unwrap();
+}
+
+#[test]
+fn a_volume_that_is_already_gone_is_deleted_only_with_delete_missing() {
+    let delete = |plugin| {
+        let id = format!("gone-{plugin}");
+        AGENT.volume("register", &id, plugin, &format!("external_id = \"gone\"\n{MOUNT}")).unwrap();
+        AGENT.nomad(&["volume", "delete", &id], "")
+    };
+    assert!(delete("silent-bare").unwrap_err().contains("NotFound"));
+    delete("silent").unwrap();
+}
+
+#[test]
+fn nomad_1_3_uses_a_volume_through_the_lens() {
+    let agent = Agent::start("1.3.14");
+    agent.launch_plugin("flaky", "monolith", Some(""), FLAKY);
+    agent.await_plugin("flaky");
+    lives_its_whole_life(&agent, "flaky");
 }

@@ -3,9 +3,11 @@
 
 mod child;
 mod demo;
+mod findings;
 mod install;
 mod log;
 mod metrics;
+mod reload;
 mod retry;
 mod rules;
 mod secrets;
