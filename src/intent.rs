@@ -5,7 +5,10 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Weak},
+    sync::{
+        Arc, Weak,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use parking_lot::Mutex;
@@ -29,6 +32,8 @@ pub struct Intent {
     pub reversed: CancellationToken,
     /// A later call is its opposite, or pulls the other way at a step that it depends on.
     pub opposed: CancellationToken,
+    /// An opposing call was already running when this one arrived.
+    was_preceded: AtomicBool,
     registry: Intents,
 }
 
@@ -50,6 +55,7 @@ impl Intents {
             place: place.into(),
             reversed: CancellationToken::new(),
             opposed: CancellationToken::new(),
+            was_preceded: AtomicBool::new(false),
             registry: self.clone(),
         });
         let earlier: Vec<_> = {
@@ -65,6 +71,7 @@ impl Intents {
             }
             if intent.reverses(&other) || intent.undermines(&other) || other.undermines(&intent) {
                 other.opposed.cancel();
+                intent.was_preceded.store(true, Relaxed);
             }
         }
         Some(intent)
@@ -72,6 +79,11 @@ impl Intents {
 }
 
 impl Intent {
+    /// Whether an opposing call, earlier or later, has been in flight at the same time.
+    pub fn is_contested(&self) -> bool {
+        self.opposed.is_cancelled() || self.was_preceded.load(Relaxed)
+    }
+
     pub fn reverses(&self, other: &Self) -> bool {
         let same_place = self.place == other.place || self.place.is_empty() || other.place.is_empty();
         self.volume == other.volume

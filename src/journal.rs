@@ -36,6 +36,12 @@ pub struct Notes {
     pub findings: Vec<Finding>,
     /// What the caller got.
     pub outcome: Option<Outcome>,
+    /// The call whose work this one shared.
+    pub joined: Option<u64>,
+    /// The caller has left, and the plugin's work goes on.
+    pub outlives: bool,
+    /// How that work ended.
+    pub work_outcome: Option<Outcome>,
     /// How long the call had run when it was last reported as slow.
     pub reported_slow: Option<Duration>,
 }

@@ -2,6 +2,7 @@
 //!
 //! docs/architecture.md is the map, and `stack.rs` is the place to start reading.
 
+mod admin;
 mod app;
 mod call;
 mod child;
@@ -9,9 +10,11 @@ mod cli;
 mod config;
 mod csi;
 mod demo;
+mod explain;
 mod failure;
 mod findings;
 mod grpc;
+mod history;
 mod intent;
 mod journal;
 mod layer;

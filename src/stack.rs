@@ -14,8 +14,10 @@ use crate::{
         layer,
         normalize::Normalize,
         observe::Observe,
+        outlive::{Outlive, Works},
         retry::{Budget, Retry},
         route::Route,
+        serialize::{Queues, Serialize},
     },
     observer::Observer,
     transport::{Buffers, Exchange, Relay, Upstream},
@@ -30,17 +32,14 @@ pub struct Shared {
     buffers: Buffers,
     intents: Intents,
     budget: Arc<Budget>,
+    works: Works,
+    queues: Queues,
 }
 
 impl Shared {
     pub fn new(observer: Arc<Observer>, upstream: Upstream) -> Self {
-        Self {
-            observer,
-            upstream,
-            buffers: Buffers::default(),
-            intents: Intents::default(),
-            budget: Arc::default(),
-        }
+        let (buffers, intents, budget, works, queues) = Default::default();
+        Self { observer, upstream, buffers, intents, budget, works, queues }
     }
 
     /// A call keeps the stack that it entered, and so the settings that it began with.
@@ -59,6 +58,15 @@ impl Shared {
             .layer(layer(Route { relay, intents: self.intents.clone(), timeouts: changes.timeouts.clone() }))
             // Above everything that waits.
             .layer(layer(Deadline { timeouts: changes.timeouts }))
+            // Above the queue, or a repeat would wait behind the call that it should share.
+            .layer(layer(Outlive {
+                settings: changes.outlive,
+                works: self.works.clone(),
+                observer: self.observer.clone(),
+            }))
+            // Above retry, so that nothing slips in between attempts.
+            .layer(layer(Serialize { settings: changes.serialize, queues: self.queues.clone() }))
+            // One loop, however many callers have joined.
             .layer(layer(Retry { settings: changes.retry, budget: self.budget.clone() }))
             // Below retry, so that retry judges the corrected code.
             .layer(layer(Normalize { rules: changes.rules }))

@@ -8,7 +8,10 @@ mod signals;
 use std::{ffi::OsString, sync::Arc, time::Duration};
 
 use rustix::process::Signal;
-use tokio::{sync::watch, time::timeout};
+use tokio::{
+    sync::watch,
+    time::{sleep, timeout},
+};
 
 pub use self::signals::Signals;
 use self::{outputs::Outputs, presence::Presence, reload::Reload};
@@ -51,6 +54,13 @@ pub async fn run(sources: Sources, command: &[OsString]) -> Result<u8, Failure> 
 
     let outputs = Outputs::start(&settings, &plugin)?;
     let (observer, upstream) = (outputs.observer.clone(), Upstream::new(plugin.clone()));
+    let admin = settings.admin.clone().or_else(|| Some(private.as_ref().ok()?.admin.clone()));
+    if admin.is_none() {
+        observer.notice(Notice::problem(
+            "there is no folder for the admin socket; give --admin to use tap, top and explain",
+        ));
+    }
+    let admin = admin.map(|admin| tokio::spawn(outputs.clone().serve_admin(admin, listen.clone())));
     let shared = Shared::new(observer.clone(), upstream.clone());
     let (update, current) = watch::channel(Current { stack: shared.stack(&settings), settings });
     tokio::spawn(
@@ -69,11 +79,16 @@ pub async fn run(sources: Sources, command: &[OsString]) -> Result<u8, Failure> 
         None => lens.stand_in_front().await,
     };
     lens.close().await;
+    if let Some(admin) = admin {
+        admin.abort();
+        let _ = admin.await;
+    }
     outputs.flush();
     ended
 }
 
 fn check_usage(settings: &Settings, has_child: bool) -> Result<Endpoint, Failure> {
+    let is_admin = |csi: &Endpoint| settings.admin.as_ref().is_some_and(|admin| admin.is_same_file(csi));
     let problem = match (&settings.listen, &settings.upstream, has_child) {
         (None, ..) => "no socket to listen on; give --listen, or set CSI_ENDPOINT",
         (_, None, false) => {
@@ -82,6 +97,11 @@ fn check_usage(settings: &Settings, has_child: bool) -> Result<Endpoint, Failure
         (_, Some(_), true) => "there is both a plugin's command and an upstream; give only one",
         (Some(listen), Some(upstream), _) if listen.is_same_file(upstream) => {
             "listen and upstream are the same socket, so the lens would call itself; move the plugin to another path"
+        }
+        (Some(listen), upstream, _)
+            if [Some(listen), upstream.as_ref()].iter().flatten().any(|csi| is_admin(csi)) =>
+        {
+            "the admin socket is at the path of a CSI socket; give --admin another path"
         }
         (Some(listen), ..) => return Ok(listen.clone()),
     };
@@ -126,8 +146,15 @@ impl Lens {
         let message = format!("stopping; waiting up to {} for {running}", span(patience));
         self.observer.notice(Notice::new(Level::Info, Event::Stop, message));
         self.presence.drop_callers().await;
+        let drained = async {
+            self.callers.gone().await;
+            // Work that has outlived its caller.
+            while self.observer.load() > 0 {
+                sleep(Duration::from_millis(20)).await;
+            }
+        };
         tokio::select! {
-            _ = timeout(patience, self.callers.gone()) => {}
+            _ = timeout(patience, drained) => {}
             () = self.signals.stop() => {}
         }
         Ok(0)

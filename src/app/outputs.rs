@@ -1,13 +1,16 @@
-//! Starts the sinks and the metrics port. Trouble with any of them is logged, and calls go on.
+//! Starts the sinks, the metrics port and the admin socket. Trouble with any of them is logged, and calls go on.
 
 use std::{fmt::Display, future::Future, panic, sync::Arc, time::Duration};
 
 use tokio::{net::TcpListener, time::sleep};
 
 use crate::{
+    admin::{Live, server::Admin},
     config::{Address, Settings},
     failure::Failure,
     findings,
+    history::History,
+    layer::{outlive, serialize},
     observer::Observer,
     report::{Event, Health, Level, Notice, Sink},
     rules,
@@ -17,7 +20,10 @@ use crate::{
         traces::{Collector, Sampler, Traces},
     },
     text::random_id,
-    transport::Endpoint,
+    transport::{
+        Endpoint,
+        socket::{Access, Socket},
+    },
 };
 
 const REBIND_PAUSE: Duration = Duration::from_secs(1);
@@ -26,6 +32,7 @@ pub struct Outputs {
     pub observer: Arc<Observer>,
     pub log: Arc<Log>,
     pub metrics: Arc<Metrics>,
+    live: Arc<Live>,
     traces: Option<Arc<Traces>>,
 }
 
@@ -33,7 +40,7 @@ impl Outputs {
     pub fn start(settings: &Settings, plugin: &Endpoint) -> Result<Arc<Self>, Failure> {
         let instance: Arc<str> = random_id().into();
         let metrics = Arc::new(Metrics::new(settings.sidecar_metrics).map_err(Failure::other)?);
-        metrics.expect(rules::names(), findings::ids());
+        metrics.expect(rules::names().chain([outlive::NAME, serialize::NAME]), findings::ids());
         let log = Arc::new(Log::start(settings.log, instance.clone(), metrics.dropped("log"))?);
         let complain = {
             let (log, instance) = (log.clone(), instance.clone());
@@ -48,10 +55,13 @@ impl Outputs {
         let traces =
             traces.map_err(|why| complain(format!("traces are off: {why}"))).ok().flatten().map(Arc::new);
 
-        let mut sinks: Vec<Arc<dyn Sink>> = vec![log.clone(), metrics.clone()];
+        let live = Arc::new(Live::new(metrics.dropped("tap")));
+        let mut sinks: Vec<Arc<dyn Sink>> = vec![log.clone(), metrics.clone(), live.clone()];
         sinks.extend(traces.clone().map(|traces| traces as Arc<dyn Sink>));
-        let observer = Arc::new(Observer::new(instance, sinks, traces.is_some().then(Sampler::default)));
-        let outputs = Arc::new(Self { observer, log, metrics, traces });
+        let history = History::new(usize::try_from(settings.history.as_u64()).unwrap_or(usize::MAX), None);
+        let observer =
+            Arc::new(Observer::new(instance, sinks, traces.is_some().then(Sampler::default), history));
+        let outputs = Arc::new(Self { observer, log, metrics, live, traces });
         if let Some(address) = settings.metrics.clone() {
             tokio::spawn(outputs.clone().serve_metrics(address));
         }
@@ -66,6 +76,14 @@ impl Outputs {
             Notice::new(Level::Info, Event::Listening, format!("serving metrics on http://{bound}/metrics"));
         self.observer.notice(Notice { metrics: bound, ..notice });
         metrics::server::serve(listener, self).await;
+    }
+
+    pub async fn serve_admin(self: Arc<Self>, endpoint: Endpoint, listen: Endpoint) {
+        let bind = || Socket::bind(&endpoint, false, Some(Access::PRIVATE));
+        let socket = self.keep_trying("the admin socket".into(), bind).await;
+        Admin { observer: self.observer.clone(), live: self.live.clone(), listen: listen.to_string() }
+            .serve(socket)
+            .await;
     }
 
     async fn keep_trying<T, E: Display, F: Future<Output = Result<T, E>>>(

@@ -1,8 +1,13 @@
-//! The flags that `run` and `check` share, and their variables.
+//! The flags that several commands share, and their variables.
 
 use std::{env, path::PathBuf};
 
-use crate::config::{Given, Sources};
+use crate::{
+    admin::client::Client,
+    config::{Given, Setting, Sources},
+    failure::Failure,
+    transport::Endpoint,
+};
 
 #[derive(clap::Args)]
 #[command(after_help = "Each flag is also a variable, such as CSILENS_METRICS, and a setting in the file. \
@@ -20,6 +25,9 @@ pub struct Flags {
     /// Serve /metrics, /healthz and /readyz here, such as :9809
     #[arg(long, value_name = "ADDR")]
     metrics: Option<String>,
+    /// The socket for tap, top and explain [default: in a private folder, where they find it]
+    #[arg(long, value_name = "EP")]
+    admin: Option<String>,
     /// Replace a listen socket that is live [default: on with a child, off with --upstream]
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
     take_over: Option<String>,
@@ -45,6 +53,7 @@ impl Flags {
             ("listen", self.listen),
             ("upstream", self.upstream),
             ("metrics", self.metrics),
+            ("admin", self.admin),
             ("take_over", self.take_over),
             ("observe_only", self.observe_only),
             ("log.format", self.log_format),
@@ -63,5 +72,31 @@ impl Flags {
             overrides: overrides.collect(),
             fallbacks: from_variable("listen", "CSI_ENDPOINT".into()).into_iter().collect(),
         }
+    }
+}
+
+/// How a viewer reaches the lens.
+#[derive(clap::Args)]
+pub struct Lens {
+    /// The lens's admin socket [default: $CSILENS_ADMIN, or the one that can be found]
+    #[arg(long, value_name = "EP")]
+    admin: Option<String>,
+}
+
+impl Lens {
+    pub fn find(self) -> Result<Client, Failure> {
+        // Inside the plugin's task, the variables and the settings file are the lens's own.
+        let configured = || {
+            let sources =
+                Sources { file: variable("CSILENS_CONFIG").map(PathBuf::from), ..Sources::default() };
+            sources.load().ok()?.settings.admin
+        };
+        let parse = |text: String| {
+            Endpoint::parse(&text).map_err(|problem| Failure::Usage(format!("--admin: \"{text}\" {problem}")))
+        };
+        let given =
+            self.admin.or_else(|| variable("CSILENS_ADMIN")).map(parse).transpose()?.or_else(configured);
+        let listen = variable("CSILENS_LISTEN").or_else(|| variable("CSI_ENDPOINT"));
+        Client::find(given, listen.and_then(|text| text.parse().ok()))
     }
 }

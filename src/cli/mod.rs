@@ -3,11 +3,17 @@
 mod check;
 mod demo;
 mod demo_plugin;
+mod explain;
 mod flags;
 mod install;
+pub mod render;
 mod run;
+mod tap;
+mod top;
 
-use clap::Parser;
+use std::io::{self, Write};
+
+use clap::{CommandFactory, Parser};
 
 use crate::failure::Failure;
 
@@ -17,6 +23,12 @@ use crate::failure::Failure;
 pub enum Cli {
     /// Stand in front of a plugin
     Run(run::Args),
+    /// Say what is wrong with a volume or the plugin, whose fault it is, and what to do
+    Explain(explain::Args),
+    /// Show calls as they happen
+    Tap(tap::Args),
+    /// Show running calls, rates, errors and findings on one live screen
+    Top(top::Args),
     /// Validate the settings and print them as resolved
     Check(check::Args),
     /// Show the whole product, with nothing else installed
@@ -25,6 +37,8 @@ pub enum Cli {
     DemoPlugin(demo_plugin::Args),
     /// Copy this binary into a folder, for init containers that have no cp
     Install(install::Args),
+    /// Print completions for a shell
+    Completions { shell: clap_complete::Shell },
 }
 
 impl Cli {
@@ -32,6 +46,10 @@ impl Cli {
     pub async fn run(self) -> Result<u8, Failure> {
         match self {
             Self::Run(args) => return args.run().await,
+            Self::Explain(args) => return args.run(),
+            Self::Tap(args) => args.run(),
+            Self::Top(args) => args.run(),
+            Self::Completions { shell } => completions(shell),
             Self::Check(args) => args.run(),
             Self::Install(args) => args.run(),
             Self::Demo(args) => args.run().await,
@@ -39,4 +57,11 @@ impl Cli {
         }
         .map(|()| 0)
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    // The generator panics if a write fails, as one to a closed pipe does.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "csi-lens", &mut script);
+    Ok(io::stdout().write_all(&script)?)
 }

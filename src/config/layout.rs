@@ -19,6 +19,7 @@ pub fn root(root: &mut Section<'_>, settings: &mut Settings) {
     root.read("listen", &mut settings.listen);
     root.read("upstream", &mut settings.upstream);
     root.read("metrics", &mut settings.metrics);
+    root.read("admin", &mut settings.admin);
     root.read("take_over", &mut settings.take_over);
     root.read("observe_only", &mut settings.observe_only);
     root.read("upstream_grace", &mut settings.upstream_grace);
@@ -37,6 +38,7 @@ pub fn root(root: &mut Section<'_>, settings: &mut Settings) {
         limits.read("max_message_size", &mut settings.limits.max_message_size);
         limits.read("max_buffered", &mut settings.limits.max_buffered);
         limits.read("max_in_flight", &mut settings.limits.max_in_flight);
+        limits.read("history", &mut settings.history);
     });
 }
 
@@ -51,6 +53,22 @@ fn changes(root: &mut Section<'_>, changes: &mut Changes) {
         RULES.iter().zip(&mut changes.rules.settings).for_each(|(rule, slot)| read_rule(section, rule, slot));
     });
     root.sections("remap", |section| changes.rules.remaps.extend(remap(section)));
+    root.section("outlive", |section| {
+        section.read_list("methods", &mut changes.outlive.methods);
+        read_positive(section, "max_duration", &mut changes.outlive.max_duration);
+        for method in
+            changes.outlive.methods.iter().filter(|method| method.is_identity() || method.rpc().streams)
+        {
+            section.mistake(
+                "methods",
+                &format!("Identity calls and streams cannot outlive their caller; remove {method}"),
+            );
+        }
+    });
+    root.section("serialize", |section| {
+        section.read("by", &mut changes.serialize.by);
+        section.read("max_wait", &mut changes.serialize.max_wait);
+    });
 }
 
 fn read_positive<'a>(section: &mut Section<'a>, key: &'a str, slot: &mut Duration) {
@@ -151,7 +169,7 @@ fn remap(section: &mut Section<'_>) -> Option<Remap> {
 /// Where a setting belongs, for one that was written under the wrong heading.
 pub fn home_of(key: &str) -> Option<String> {
     /// These have no default, so they are not among the resolved settings.
-    const UNSET: [&str; 4] = ["listen", "upstream", "metrics", "take_over"];
+    const UNSET: [&str; 5] = ["listen", "upstream", "metrics", "admin", "take_over"];
     static DEFAULTS: LazyLock<toml::Table> =
         LazyLock::new(|| Sources::default().parse("").map(|loaded| loaded.resolved).unwrap_or_default());
 

@@ -12,10 +12,12 @@ use std::{
     time::Duration,
 };
 
+use bytesize::ByteSize;
+
 pub use self::value::{Address, Setting};
 use crate::{
     csi::Method,
-    layer::retry,
+    layer::{outlive, retry, serialize},
     observer,
     rules::Rules,
     telemetry::log,
@@ -28,6 +30,7 @@ pub struct Settings {
     pub listen: Option<Endpoint>,
     pub upstream: Option<Endpoint>,
     pub metrics: Option<Address>,
+    pub admin: Option<Endpoint>,
     /// On with a child, off with `upstream`, unless it is set.
     pub take_over: Option<bool>,
     pub observe_only: bool,
@@ -37,6 +40,7 @@ pub struct Settings {
     pub log: log::Settings,
     pub observe: observer::Settings,
     pub limits: Limits,
+    pub history: ByteSize,
     changes: Changes,
 }
 
@@ -46,6 +50,8 @@ pub struct Changes {
     pub retry: retry::Settings,
     pub timeouts: BTreeMap<Method, Duration>,
     pub rules: Rules,
+    pub outlive: outlive::Settings,
+    pub serialize: serialize::Settings,
 }
 
 impl Default for Settings {
@@ -54,6 +60,7 @@ impl Default for Settings {
             listen: None,
             upstream: None,
             metrics: None,
+            admin: None,
             take_over: None,
             observe_only: false,
             upstream_grace: Duration::from_secs(30),
@@ -62,6 +69,7 @@ impl Default for Settings {
             log: log::Settings::default(),
             observe: observer::Settings::default(),
             limits: Limits::default(),
+            history: ByteSize::mib(8),
             changes: Changes::default(),
         }
     }

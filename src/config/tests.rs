@@ -1,5 +1,3 @@
-use bytesize::ByteSize;
-
 use super::*;
 use crate::{grpc::Code, report::Level};
 
@@ -92,6 +90,7 @@ fn values_that_could_not_work_are_refused() {
         "[limits]\nmax_buffered = '-1MiB'",
         "log = 'debug'",
         "rules.max-volumes = true",
+        "outlive.methods = ['Probe']",
         "rules.delete-missing = 'any-mode'",
         "rules.keep-topology-keys = []",
         "[[remap]]\nmethod = 'CreateVolume'\ncode = 'INTERNAL'\nto = 'OK'",

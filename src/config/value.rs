@@ -9,6 +9,7 @@ use wildmatch::WildMatch;
 use crate::{
     csi::Method,
     grpc::Code,
+    layer::serialize::By,
     observer::Bodies,
     report::Level,
     rules::Pattern,
@@ -185,6 +186,7 @@ macro_rules! words {
 }
 
 words!(Level: "trace" => Trace, "debug" => Debug, "info" => Info, "warn" => Warn, "warning" => Warn, "error" => Error, "off" => Off);
+words!(By: "off" => Off, "volume" => Volume, "node" => Node, "false" => Off);
 words!(Format: "text" => Text, "json" => Json);
 words!(Bodies: "errors" => Errors, "all" => All, "none" => None);
 

@@ -2,7 +2,7 @@
 
 use prost::encoding::{WireType, encode_key, encode_varint};
 
-use super::{Message, Value};
+use super::{Message, Value, message::Record};
 
 /// What becomes of one value of a field.
 pub enum Change {
@@ -55,6 +55,24 @@ impl<'a> Message<'a> {
         let mut out = self.edit(name, |_| Change::Remove).unwrap_or_else(|| self.bytes.to_vec());
         values.into_iter().for_each(|value| put(&mut out, number, value));
         Some(out)
+    }
+
+    /// Bytes that are equal for two messages whose fields and map entries differ only in order.
+    pub fn canonical(self) -> Vec<u8> {
+        let part = |record: Record<'a>| {
+            let value = self.schema.numbered(record.number).and_then(|field| record.value(field));
+            let mut bytes = Vec::new();
+            match value {
+                Some(Value::Message(child)) => put_bytes(&mut bytes, record.number, &child.canonical()),
+                Some(value) => put(&mut bytes, record.number, value),
+                None => bytes.extend_from_slice(record.whole),
+            }
+            (record.number, if let Some(Value::Entry(key, _)) = value { key } else { "" }, bytes)
+        };
+        let mut parts: Vec<_> = self.records().map(part).collect();
+        // Stable, as the order within a list matters.
+        parts.sort_by_key(|&(number, key, _)| (number, key));
+        parts.into_iter().flat_map(|(.., bytes)| bytes).collect()
     }
 
     /// The message with a field set to `number`, if the field is 0 and the number is positive.

@@ -28,6 +28,18 @@ pub enum Step {
     Publish,
 }
 
+impl Step {
+    /// What a volume is after this step, ready for its node or path.
+    pub fn state(self) -> &'static str {
+        match self {
+            Self::Create => "created",
+            Self::Attach => "attached to",
+            Self::Stage => "staged at",
+            Self::Publish => "published at",
+        }
+    }
+}
+
 macro_rules! methods {
     ($($method:ident => $role:expr,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -115,6 +127,10 @@ impl Method {
 
     pub fn is_identity(self) -> bool {
         self.rpc().path.starts_with("/csi.v1.Identity/")
+    }
+
+    pub fn is_change(self) -> bool {
+        matches!(self.role(), Role::Setup(_) | Role::Teardown(_) | Role::Modify)
     }
 
     pub fn is_teardown(self) -> bool {

@@ -30,7 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(10);
 pub struct Stage {
     lens: Child,
     log: mpsc::Receiver<String>,
-    /// Holds the listen socket and the settings.
+    /// Holds the sockets and the settings.
     home: PrivateDir,
     pub metrics: String,
 }
@@ -49,6 +49,7 @@ impl Stage {
         command
             .args(["run", "--log-format=json", "--metrics=127.0.0.1:0", "--listen"])
             .arg(home.plugin.path());
+        command.arg("--admin").arg(home.admin.path());
         command.arg("--config").arg(settings_file(&home)).arg("--").arg(program).arg("demo-plugin");
         command.args(quirks.iter().map(|quirk| format!("--quirk={quirk}")));
         die_with_parent(&mut command);
@@ -74,6 +75,25 @@ impl Stage {
 
     pub fn socket(&self) -> &Endpoint {
         &self.home.plugin
+    }
+
+    pub fn admin(&self) -> &Endpoint {
+        &self.home.admin
+    }
+
+    /// Rewrites the settings file, and waits for the lens to take it up.
+    pub async fn change_settings(&mut self, settings: &str) -> Result<(), Failure> {
+        fs::write(settings_file(&self.home), settings)?;
+        while !serde_json::from_str::<Notice>(&self.next_line().await?)
+            .is_ok_and(|notice| notice.event == Event::Settings)
+        {}
+        Ok(())
+    }
+
+    /// Runs `csi-lens explain VOLUME` on our own output.
+    pub fn explain(&self, volume: &str) -> io::Result<()> {
+        let mut command = Command::new(env::current_exe()?);
+        command.args(["explain", volume, "--admin"]).arg(self.admin().path()).status().map(drop)
     }
 
     pub async fn connect(&self) -> Result<Channel, Failure> {

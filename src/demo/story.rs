@@ -3,6 +3,7 @@
 use std::{
     future::Future,
     io::{self, Write},
+    time::Duration,
 };
 
 use anstream::stdout;
@@ -13,11 +14,17 @@ use crate::{
     csi::pb::{self, controller_client::ControllerClient},
     failure::Failure,
     paint::{DIM, STRONG, paint},
-    report::Report,
+    report::{Event, Report},
     telemetry::log::text::summary,
 };
 
-const QUIRKS: [&str; 3] = ["omit-confirmed", "fail-attach=2@flaky", "slow-attach=1500ms@slow"];
+const QUIRKS: [&str; 4] =
+    ["slow-attach=2s@stuck", "omit-confirmed", "fail-attach=2@flaky", "slow-attach=1500ms@slow"];
+const CURE: &str = "[outlive]\nmethods = [\"ControllerPublishVolume\"]";
+/// Stands in for the 15 seconds of Kubernetes and Swarm.
+const DEADLINE: Duration = Duration::from_millis(750);
+const BETWEEN_TRIES: Duration = Duration::from_millis(150);
+const MOST_TRIES: usize = 8;
 const SETTINGS: &str = "[log]\nslow_after = \"1s\"\n";
 
 pub async fn tell(keep: bool, interrupted: impl Future<Output = ()>) -> Result<(), Failure> {
@@ -66,7 +73,48 @@ impl Story<'_> {
         say("csi-lens has wrapped a faulty demo plugin. This program plays the orchestrator.")?;
         self.fill_confirmed().await?;
         self.retry_an_attach().await?;
-        self.time_an_attach().await
+        self.time_an_attach().await?;
+        let stuck = self.miss_the_deadline().await?;
+        self.outlive_the_deadline(&stuck).await
+    }
+
+    async fn miss_the_deadline(&mut self) -> Result<String, Failure> {
+        heading(
+            "4. An attach keeps missing its deadline",
+            "Each try is cancelled, and the plugin starts over. One command says so.",
+        )?;
+        let volume = self.create("stuck").await?;
+        for _ in 0..3 {
+            self.try_attach(&volume).await?;
+        }
+        say(format_args!("\n{} csi-lens explain stuck\n", paint(DIM, "$")))?;
+        self.stage.explain("stuck")?;
+        Ok(volume)
+    }
+
+    async fn outlive_the_deadline(&mut self, volume: &str) -> Result<(), Failure> {
+        heading(
+            "5. `outlive` cures it",
+            "These lines go into the settings file, with no restart. Later tries join the first.",
+        )?;
+        CURE.lines().try_for_each(|line| say(format_args!("   {} {line}", paint(DIM, "setting"))))?;
+        self.stage.change_settings(CURE).await?;
+        for _ in 0..MOST_TRIES {
+            if self.try_attach(volume).await? {
+                return Ok(());
+            }
+        }
+        Err(Failure::other("the demo's attach did not succeed"))
+    }
+
+    /// Returns whether the attach succeeded within its deadline.
+    async fn try_attach(&mut self, volume: &str) -> Result<bool, Failure> {
+        let mut request = tonic::Request::new(attach(volume.into()));
+        request.set_timeout(DEADLINE);
+        let has_succeeded = self.plugin.controller_publish_volume(request).await.is_ok();
+        self.show_call().await?;
+        tokio::time::sleep(BETWEEN_TRIES).await;
+        Ok(has_succeeded)
     }
 
     async fn fill_confirmed(&mut self) -> Result<(), Failure> {
@@ -119,7 +167,12 @@ impl Story<'_> {
             "The lens is still running",
             "Try these in another terminal, and press Ctrl-C here when you are done.",
         )?;
-        say(format_args!("\n   curl -s http://{}/metrics | grep -v _bucket", self.stage.metrics))?;
+        let (program, admin) = (std::env::current_exe()?, self.stage.admin().path().display());
+        say("")?;
+        for command in ["top", "tap --errors", "explain", "explain flaky", "explain --html report.html"] {
+            say(format_args!("   {} {command} --admin {admin}", program.display()))?;
+        }
+        say(format_args!("   curl -s http://{}/metrics | grep -v _bucket", self.stage.metrics))?;
         say(format_args!("\n   Any CSI client can call it at {}", self.stage.socket()))?;
         Ok(self.stage.follow(|report| show(&report)).await?)
     }
@@ -140,7 +193,7 @@ impl Story<'_> {
         loop {
             let report = self.stage.next_report().await?;
             show(&report)?;
-            if report.code.is_some() {
+            if report.event == Event::Call {
                 return Ok(());
             }
         }

@@ -1,14 +1,18 @@
 //! Faults that the lens can name. A finding changes nothing. It is one small function and one row of
 //! [`CHECKS`].
 
+mod across;
 mod fields;
 mod spec;
 mod validation;
 mod volumes;
 
+use std::sync::Arc;
+
 use crate::{
     csi::{Message, Method},
     grpc::Code,
+    history::{Context, Volume},
     journal::Journal,
     report::{Finding, Report, Side},
 };
@@ -20,6 +24,14 @@ pub struct Exchange<'a> {
     pub code: Code,
     /// If the call succeeded, and its answer could be decoded.
     pub answer: Option<Message<'a>>,
+}
+
+/// What was known when a call ended.
+pub struct Past<'a> {
+    pub volume: Option<&'a Volume>,
+    pub context: &'a Context,
+    /// The other calls in flight for the volume.
+    pub running: &'a dyn Fn() -> Vec<Arc<Report>>,
 }
 
 struct Check {
@@ -35,9 +47,10 @@ enum Judge {
     Message(fn(Message<'_>) -> Option<String>),
     Exchange(Side, fn(&Exchange<'_>) -> Option<String>),
     /// A call that has ended, whoever ended it.
-    Report(Side, fn(&Report) -> Option<String>),
+    Report(fn(&Report, &Past<'_>) -> Option<(Side, String)>),
 }
 
+/// Where a call has several findings, the later one here is taken as the cause.
 static CHECKS: &[Check] = &[
     Check { id: "missing-field", judge: Judge::Message(fields::missing), advice: fields::advise_on_missing },
     Check {
@@ -85,15 +98,72 @@ static CHECKS: &[Check] = &[
     },
     Check {
         id: "not-ready",
-        judge: Judge::Report(Side::Plugin, |report| {
-            match report.code.filter(|_| report.ready == Some(false))? {
-                Code::Ok => Some("The plugin's Probe said that it is not ready.".into()),
-                code => Some(format!("The plugin's Probe failed with {code}.")),
-            }
+        judge: Judge::Report(|report, _| match report.code.filter(|_| report.ready == Some(false))? {
+            Code::Ok => Some((Side::Plugin, "The plugin's Probe said that it is not ready.".into())),
+            code => Some((Side::Plugin, format!("The plugin's Probe failed with {code}."))),
         }),
         advice: |_, _| "Check the plugin's own log and its way to the storage; nothing is placed on an unhealthy plugin.",
     },
+    Check {
+        id: "lost-volume-context",
+        judge: Judge::Report(across::lost_context),
+        advice: |_, _| "Put the keys back in the volume's context; in Nomad, registering a volume again can drop them.",
+    },
+    Check {
+        id: "deadline-too-short",
+        judge: Judge::Report(across::deadline_too_short),
+        advice: |_, _| "Add the method to outlive.methods, so that the work goes on between tries, or raise the caller's timeout.",
+    },
+    Check {
+        id: "plugin-restarted",
+        judge: Judge::Report(across::plugin_restarted),
+        advice: |_, _| "The plugin probably lost its mount; stop what uses the volume on that node, so that it is staged anew.",
+    },
+    Check {
+        id: "out-of-order",
+        judge: Judge::Report(across::out_of_order),
+        advice: |_, _| "Stop what uses the volume and start it again, so that each step is redone; report the race to the orchestrator's authors.",
+    },
+    Check {
+        id: "still-attached",
+        judge: Judge::Report(across::still_attached),
+        advice: |side, _| match side {
+            Side::Plugin => {
+                "Find in the storage's console why the old node does not let go; the attach can work only after that."
+            }
+            _ => {
+                "Stop what uses the volume on the old node, and detach it there: `nomad volume detach VOLUME NODE`."
+            }
+        },
+    },
+    Check {
+        id: "blocked-by-earlier-call",
+        judge: Judge::Report(across::blocked),
+        advice: |_, _| "The earlier call is the one to look into; if it is only slow, serialize.by = \"volume\" makes later ones wait for it.",
+    },
 ];
+
+/// Findings that break the spec, but seldom a call.
+const REMARKS: [&str; 2] = ["oversize-field", "missing-confirmed"];
+
+/// The finding that best explains what went wrong in a call, unless a rule put that right.
+pub fn cause(report: &Report) -> Option<&Finding> {
+    if report.finding_details.is_empty() {
+        return None;
+    }
+    let was_repaired = report.fixes.iter().any(|fix| crate::rules::names().any(|rule| rule == fix));
+    let may_explain = |check: &&Check| match check.judge {
+        Judge::Report(_) => true,
+        // An empty topology matters only to a plugin that refuses it.
+        _ if check.id == "empty-topology" => !was_repaired && report.code == Some(Code::InvalidArgument),
+        _ => !was_repaired && !REMARKS.contains(&check.id),
+    };
+    CHECKS
+        .iter()
+        .rev()
+        .filter(may_explain)
+        .find_map(|check| report.finding_details.iter().find(|found| found.id == check.id))
+}
 
 pub fn ids() -> impl Iterator<Item = &'static str> {
     CHECKS.iter().map(|check| check.id)
@@ -128,10 +198,13 @@ pub fn judge_answer(exchange: &Exchange<'_>, journal: &Journal) {
     }));
 }
 
-pub fn judge_report(report: &mut Report) {
+/// Adds those that the report does not have yet.
+pub fn judge_report(report: &mut Report, past: &Past<'_>) {
     let findings = found(|judge| match judge {
-        Judge::Report(side, judge) => Some((*side, judge(report)?)),
+        Judge::Report(judge) => judge(report, past),
         _ => None,
     });
-    findings.collect::<Vec<_>>().into_iter().for_each(|finding| report.add_finding(finding));
+    let new: Vec<_> =
+        findings.filter(|new| !report.finding_details.iter().any(|known| known.id == new.id)).collect();
+    new.into_iter().for_each(|finding| report.add_finding(finding));
 }

@@ -5,10 +5,14 @@ pub mod deadline;
 pub mod diagnose;
 pub mod normalize;
 pub mod observe;
+pub mod outlive;
 pub mod retry;
 pub mod route;
+pub mod serialize;
 #[cfg(test)]
 pub mod testing;
+#[cfg(test)]
+mod together;
 
 use std::{
     convert::Infallible,

@@ -11,12 +11,10 @@ use crate::{
     journal::{Notes, Outcome},
     payload::Payload,
     redact::{PVC_NAME, Redactor, Text},
-    report::{Attempt, Event, FORMAT, Level, Origin, Report, Timestamp, millis},
+    report::{Attempt, Event, FORMAT, Level, MOST_CONTEXT_KEYS, Origin, Report, Timestamp, millis},
     text::clip,
 };
 
-/// Bounds a line's size. The spec allows a map only 4 KiB.
-const MOST_CONTEXT_KEYS: usize = 64;
 const LONGEST_KEY: usize = 128;
 /// A shorter wait before the first attempt is only the lens at work.
 const SHORTEST_QUEUE: Duration = Duration::from_millis(1);
@@ -31,7 +29,7 @@ impl Watched {
     pub(super) fn describe(&self, event: Event, instance: Arc<str>) -> Report {
         let (journal, notes) = (&self.journal, self.journal.notes());
         let redactor = self.redactor(&notes);
-        let outcome = notes.outcome.as_ref().filter(|_| event == Event::Call);
+        let outcome = outcome(&notes, event);
         let ended = outcome.map_or_else(Instant::now, |outcome| outcome.at);
         let since_arrival = |at: Instant| millis::truncate(at - journal.arrived);
         let queue = since_arrival(notes.attempts.first().map_or(ended, |first| first.started));
@@ -49,8 +47,10 @@ impl Watched {
             origin: outcome.map(|outcome| outcome.origin),
             duration: since_arrival(ended),
             deadline_ms: notes.deadline.map(|deadline| (deadline.as_secs_f64() * 1e3).round() as u64),
-            queue: if queue < SHORTEST_QUEUE { Duration::ZERO } else { queue },
+            queue: if queue < SHORTEST_QUEUE || notes.joined.is_some() { Duration::ZERO } else { queue },
             attempts: notes.attempts.len(),
+            joined: notes.joined,
+            outlives: notes.outlives && event != Event::Outlived,
             fixes: notes.fixes.iter().map(|&rule| rule.into()).collect(),
             ..Report::default()
         };
@@ -79,7 +79,7 @@ impl Watched {
 
     /// Adds what depends on whether anything was found: the level, the bodies and the trace.
     pub(super) fn conclude(&self, report: &mut Report) {
-        let is_trouble = report.failed() || !report.findings.is_empty();
+        let is_trouble = report.is_trouble();
         report.level = match report.event {
             _ if is_trouble => Level::Warn,
             Event::Slow => Level::Warn,
@@ -97,8 +97,16 @@ impl Watched {
             let redactor = self.redactor(&notes);
             let show = |payload: &Payload| redactor.body(payload.message()?);
             report.request = notes.request.as_ref().and_then(show);
-            report.response = notes.outcome.as_ref().and_then(|outcome| show(&outcome.body));
+            report.response = outcome(&notes, report.event).and_then(|outcome| show(&outcome.body));
         }
+    }
+}
+
+fn outcome(notes: &Notes, event: Event) -> Option<&Outcome> {
+    match event {
+        Event::Call => notes.outcome.as_ref(),
+        Event::Outlived => notes.work_outcome.as_ref(),
+        _ => None,
     }
 }
 

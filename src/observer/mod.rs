@@ -17,12 +17,17 @@ use parking_lot::Mutex;
 pub use self::ticket::Ticket;
 use crate::{
     csi::Method,
-    findings,
+    findings::{self, Past},
+    history::{History, Snapshot, Volume},
     journal::Journal,
+    payload::Payload,
     redact,
     report::{Event, Health, Level, Notice, Report, Side, Sink},
     telemetry::traces::Sampler,
 };
+
+/// How many running calls a finding looks through.
+const MOST_RELATED: usize = 16;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Settings {
@@ -54,6 +59,7 @@ pub struct Observer {
     sinks: Vec<Arc<dyn Sink>>,
     sampler: Option<Sampler>,
     running: Mutex<Running>,
+    history: Mutex<History>,
     health: Mutex<Health>,
     /// The findings whose advice has been given, which may differ by side and method.
     introduced: Mutex<HashSet<Introduction>>,
@@ -83,11 +89,17 @@ impl Watched {
 }
 
 impl Observer {
-    pub fn new(instance: Arc<str>, sinks: Vec<Arc<dyn Sink>>, sampler: Option<Sampler>) -> Self {
+    pub fn new(
+        instance: Arc<str>,
+        sinks: Vec<Arc<dyn Sink>>,
+        sampler: Option<Sampler>,
+        history: History,
+    ) -> Self {
         Self {
             instance,
             sinks,
             sampler,
+            history: Mutex::new(history),
             running: Mutex::default(),
             health: Mutex::default(),
             introduced: Mutex::default(),
@@ -102,7 +114,18 @@ impl Observer {
         let call = Watched { journal: Arc::new(journal), settings };
         running.load += call.load();
         running.calls.insert(call.journal.id, call.clone());
-        Ticket::new(self.clone(), call)
+        Ticket { observer: self.clone(), call, event: Event::Call }
+    }
+
+    /// A second ticket for a call, which reports its work if that outlives the caller.
+    pub fn work_ticket(self: &Arc<Self>, journal: &Arc<Journal>) -> Ticket {
+        let settings =
+            self.running.lock().calls.get(&journal.id).map(|call| call.settings.clone()).unwrap_or_default();
+        Ticket {
+            observer: self.clone(),
+            call: Watched { journal: journal.clone(), settings },
+            event: Event::Outlived,
+        }
     }
 
     fn end(&self, call: &Watched) {
@@ -123,6 +146,36 @@ impl Observer {
         running.calls.values().map(|call| (call.journal.method, call.journal.arrived.elapsed())).collect()
     }
 
+    /// The first few calls in flight for a volume, given its ID or its name.
+    fn running_for(&self, volume: &str) -> impl Iterator<Item = Arc<Report>> {
+        let is_for = |call: &&Watched| {
+            let notes = call.journal.notes();
+            let request = notes.request.as_ref().and_then(Payload::message);
+            request
+                .is_some_and(|request| request.text("volume_id") == volume || request.text("name") == volume)
+        };
+        let calls: Vec<_> =
+            self.running.lock().calls.values().filter(is_for).take(MOST_RELATED).cloned().collect();
+        calls.into_iter().map(|call| call.describe(Event::Running, self.instance.clone()).into())
+    }
+
+    /// Copies the history now. The function that it returns does the slower part, on any thread.
+    pub fn snapshot(&self) -> impl FnOnce() -> Snapshot + Send + use<> {
+        let (snapshot, instance) = (self.history.lock().snapshot(Vec::new()), self.instance.clone());
+        let calls: Vec<_> = self.running.lock().calls.values().cloned().collect();
+        move || Snapshot {
+            running: calls
+                .iter()
+                .map(|call| call.describe(Event::Running, instance.clone()).into())
+                .collect(),
+            ..snapshot
+        }
+    }
+
+    pub fn each_volume(&self, visit: impl FnMut(&Volume)) {
+        self.history.lock().volumes().map(Arc::as_ref).for_each(visit);
+    }
+
     /// Reports every call in flight as slow, for a lens that is about to exit.
     pub fn report_unfinished(&self) {
         let calls: Vec<_> = self.running.lock().calls.values().cloned().collect();
@@ -131,9 +184,17 @@ impl Observer {
 
     fn report(&self, call: &Watched, event: Event) {
         let mut report = call.describe(event, self.instance.clone());
-        findings::judge_report(&mut report);
+        if report.code.is_some() {
+            let history = self.history.lock();
+            let (label, id) = (report.volume_label().to_owned(), report.id);
+            let running = || self.running_for(&label).filter(|other| other.id != id).collect();
+            let past =
+                Past { volume: history.volume_of(&report), context: history.context(), running: &running };
+            findings::judge_report(&mut report, &past);
+        }
         call.conclude(&mut report);
         let report = Arc::new(report);
+        self.history.lock().record(&report);
         self.each_sink(|sink| sink.report(&report));
         self.introduce_findings(&report);
         self.note_probe(&report);
@@ -141,6 +202,7 @@ impl Observer {
 
     pub fn notice(&self, notice: Notice) {
         let notice = Notice { instance: self.instance.clone(), ..notice };
+        self.history.lock().notice(&notice);
         self.each_sink(|sink| sink.notice(&notice));
     }
 

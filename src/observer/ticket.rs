@@ -8,15 +8,13 @@ use super::{Observer, Watched};
 use crate::{call::Refusal, journal::Journal, report::Event};
 
 pub struct Ticket {
-    observer: Arc<Observer>,
-    call: Watched,
+    pub(super) observer: Arc<Observer>,
+    pub(super) call: Watched,
+    /// [`Event::Call`] for the caller's own ticket, or [`Event::Outlived`] for that of work that may go on without it.
+    pub(super) event: Event,
 }
 
 impl Ticket {
-    pub(super) fn new(observer: Arc<Observer>, call: Watched) -> Self {
-        Self { observer, call }
-    }
-
     pub fn journal(&self) -> &Arc<Journal> {
         &self.call.journal
     }
@@ -39,8 +37,21 @@ impl Ticket {
 impl Drop for Ticket {
     fn drop(&mut self) {
         let stopped = || Refusal::unavailable("the lens stopped before the call ended").into();
-        self.journal().notes().outcome.get_or_insert_with(stopped);
-        self.observer.end(&self.call);
-        self.observer.report(&self.call, Event::Call);
+        let outlives = self.journal().notes().outlives;
+        match self.event {
+            Event::Outlived if !outlives => return,
+            Event::Outlived => _ = self.journal().notes().work_outcome.get_or_insert_with(stopped),
+            _ => _ = self.journal().notes().outcome.get_or_insert_with(stopped),
+        }
+        let is_last = !outlives || self.event == Event::Outlived;
+        if is_last {
+            self.observer.end(&self.call);
+        }
+        self.observer.report(&self.call, self.event);
+        if !is_last {
+            // These have been told. The work's own report will have only what is new.
+            let mut notes = self.journal().notes();
+            (notes.fixes, notes.findings) = (Vec::new(), Vec::new());
+        }
     }
 }

@@ -1,6 +1,7 @@
 //! What the lens says about calls and about itself. Every output is made from these types, and
 //! their JSON form is the stored log format: fields may be added, never changed or removed.
 
+mod facts;
 mod notice;
 mod time;
 mod trace;
@@ -15,12 +16,14 @@ pub use self::{
     trace::Trace,
 };
 use crate::{
-    csi::{Method, Role},
+    csi::Method,
     grpc::Code,
     redact::{Body, Text},
 };
 
 pub const FORMAT: u32 = 1;
+/// Bounds a line's size. The spec allows a map only 4 KiB.
+pub const MOST_CONTEXT_KEYS: usize = 64;
 
 /// One call. Outside text gets in only as [`Text`] or [`Body`], so that no sink can leak.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -55,6 +58,12 @@ pub struct Report {
     /// Left out when the fields above say it all; read it through [`Self::each_attempt`].
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub attempt_log: Vec<Attempt>,
+    /// The ID of the identical call whose answer this one waited for.
+    #[serde(skip_serializing_if = "is_default")]
+    pub joined: Option<u64>,
+    /// The caller has left and the work goes on. An `outlived` event will give its attempts and its end.
+    #[serde(skip_serializing_if = "is_default")]
+    pub outlives: bool,
 
     #[serde(skip_serializing_if = "is_default")]
     pub volume_id: Text,
@@ -122,8 +131,12 @@ pub struct Finding {
 #[serde(rename_all = "kebab-case")]
 pub enum Event {
     Call,
-    /// A call that still runs.
+    /// A call that still runs, and has for long.
     Slow,
+    /// A call that still runs, as a viewer sees it.
+    Running,
+    /// The end of work that went on after its caller had left.
+    Outlived,
     Waiting,
     Start,
     Listening,
@@ -188,50 +201,6 @@ impl Side {
 pub trait Sink: Send + Sync {
     fn report(&self, report: &Arc<Report>);
     fn notice(&self, notice: &Notice);
-}
-
-impl Report {
-    pub fn method_name(&self) -> &'static str {
-        Method::label(self.method)
-    }
-
-    pub fn role(&self) -> Option<Role> {
-        self.method.map(Method::role)
-    }
-
-    pub fn failed(&self) -> bool {
-        self.code.is_some_and(|code| code != Code::Ok) || self.ready == Some(false)
-    }
-
-    /// Successful polling, with nothing retried, fixed or found.
-    pub fn is_routine(&self) -> bool {
-        let plain = self.attempts <= 1 && self.fixes.is_empty() && self.findings.is_empty();
-        self.role() == Some(Role::Poll) && self.code.is_some() && !self.failed() && plain
-    }
-
-    pub fn started(&self) -> Timestamp {
-        self.ts - self.duration
-    }
-
-    pub fn each_attempt(&self) -> Cow<'_, [Attempt]> {
-        if self.attempts == 0 || !self.attempt_log.is_empty() {
-            return Cow::Borrowed(&self.attempt_log);
-        }
-        let duration = self.duration.saturating_sub(self.queue);
-        Cow::Owned(vec![Attempt {
-            start: self.queue,
-            duration,
-            code: self.code,
-            message: self.message.clone(),
-        }])
-    }
-
-    pub fn add_finding(&mut self, finding: Finding) {
-        if !self.findings.contains(&finding.id) {
-            self.findings.push(finding.id.clone());
-        }
-        self.finding_details.push(finding);
-    }
 }
 
 fn is_default<T: Default + PartialEq>(value: &T) -> bool {

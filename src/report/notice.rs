@@ -80,14 +80,4 @@ impl Health {
     pub fn is_ready(&self) -> bool {
         self.up && self.ready != Some(false)
     }
-
-    /// The health after `notice`, if it tells any.
-    pub fn from_notice(notice: &Notice) -> Option<Self> {
-        let up = notice.up.or(match notice.event {
-            Event::Start => Some(true),
-            Event::PluginExit => Some(false),
-            _ => None,
-        })?;
-        Some(Self { plugin: notice.plugin.clone(), version: notice.version.clone(), up, ready: notice.ready })
-    }
 }

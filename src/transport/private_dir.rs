@@ -40,6 +40,12 @@ impl PrivateDir {
         })
     }
 
+    /// The admin sockets that may be live, a list for each place in the order that they are tried.
+    pub fn admin_sockets(listen: Option<&Endpoint>) -> impl Iterator<Item = Vec<Endpoint>> {
+        let socket = |folder: PathBuf| Endpoint::new(folder.join(ADMIN_SOCKET)).ok();
+        places(listen).into_iter().map(move |place| folders_in(&place).filter_map(socket).collect())
+    }
+
     fn create_in(place: &Path) -> io::Result<Self> {
         let path = path::absolute(place)?.join(format!("{PREFIX}{}", random_id()));
         let socket = |name| Endpoint::new(path.join(name)).map_err(io::Error::other);

@@ -21,7 +21,9 @@ pub const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 pub enum BindError {
     #[error("{0} exists and is not a socket, so it was left alone; move it, or listen on another path")]
     NotASocket(PathBuf),
-    #[error("another process is listening on {0}; stop it, use another path, or replace it with --take-over")]
+    #[error(
+        "another process is listening on {0}; stop it, or use another path (--take-over replaces a live listen socket)"
+    )]
     Live(PathBuf),
     #[error("cannot listen on {0}: {1}; check that its folder can be written to")]
     Io(PathBuf, io::Error),

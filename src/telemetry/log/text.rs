@@ -31,8 +31,13 @@ pub fn notice(notice: &Notice) -> String {
     }
 }
 
+/// The line without its bodies.
+pub fn brief(report: &Report) -> String {
+    format!("{} {}", opening(report.ts, report.level), summary(report))
+}
+
 pub fn report(report: &Report) -> String {
-    let mut line = format!("{} {}", opening(report.ts, report.level), summary(report));
+    let mut line = brief(report);
     for (name, body) in [("request", &report.request), ("response", &report.response)] {
         if let Some(body) = body.as_ref().filter(|body| body.json() != "{}") {
             line += &format!(" {}", paint(DIM, format_args!("{name}={}", printable(body.json()))));
@@ -74,6 +79,12 @@ pub fn summary(report: &Report) -> String {
     }
     add(NOTE, "fixed=", &report.fixes.join(","));
     add(WARN, "found=", &report.findings.join(","));
+    if let Some(id) = report.joined {
+        add(NOTE, "joined=", &format_args!("call {id}"));
+    }
+    if report.event == Event::Outlived {
+        add(NOTE, "", &"(outlived its caller)");
+    }
     if report.origin == Some(Origin::Caller) {
         add(style, "", &"(the caller hung up)");
     }

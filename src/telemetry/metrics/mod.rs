@@ -130,14 +130,17 @@ fn label(text: &str) -> String {
 
 impl Sink for Metrics {
     fn report(&self, report: &Arc<Report>) {
-        let Some(code) = report.code.filter(|_| report.event == Event::Call) else { return };
+        let Some(code) = report.code else { return };
         let (method, seconds) = (report.method_name(), report.duration.as_secs_f64());
-        self.calls.with_label_values(&[method, code.name()]).observe(seconds);
-        if let Some(sidecar) = &self.sidecar {
+        let is_call = report.event == Event::Call;
+        if is_call {
+            self.calls.with_label_values(&[method, code.name()]).observe(seconds);
+        }
+        if let Some(sidecar) = self.sidecar.as_ref().filter(|_| is_call) {
             let path = report.method.map_or(method, |method| method.rpc().path);
             sidecar.with_label_values(&[&self.driver_name.lock(), path, code.go_name()]).observe(seconds);
         }
-        for (index, attempt) in report.each_attempt().iter().enumerate() {
+        for (index, attempt) in report.ended_attempts().iter().enumerate() {
             let labels = [method, attempt.code.unwrap_or(code).name()];
             self.attempts.with_label_values(&labels).observe(attempt.duration.as_secs_f64());
             if index + 1 < report.attempts {

@@ -8,7 +8,10 @@ use opentelemetry::{
 };
 use opentelemetry_sdk::trace::{SpanData, SpanEvents, SpanLinks};
 
-use crate::{grpc::Code, report::Report};
+use crate::{
+    grpc::Code,
+    report::{Event, Report},
+};
 
 /// The codes that the conventions count against a server. A client counts every code but OK.
 const SERVER_ERRORS: [Code; 6] = [
@@ -71,8 +74,9 @@ pub fn of(report: &Report, plugin: &str, upstream: &str) -> Vec<SpanData> {
             .extend((!names.is_empty()).then(|| KeyValue::new(key, Value::Array(Array::String(names)))));
     }
 
-    let mut spans = vec![call];
-    for (index, attempt) in report.each_attempt().iter().enumerate() {
+    // Work that outlived its caller adds its attempts to the span that the caller left.
+    let mut spans = if report.event == Event::Call { vec![call] } else { Vec::new() };
+    for (index, attempt) in report.ended_attempts().iter().enumerate() {
         let (context, code) = (trace.attempt(index), attempt.code.unwrap_or(code));
         let mut child =
             span(&context, SpanKind::Client, attempt.start, attempt.duration, code, &attempt.message);

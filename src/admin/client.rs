@@ -1,0 +1,96 @@
+//! Finding a running lens, and asking it.
+
+use std::{
+    io::{self, BufRead, BufReader, Write},
+    os::unix::net::UnixStream,
+    time::Duration,
+};
+
+use serde::de::DeserializeOwned;
+
+use super::{Greeting, Request, container};
+use crate::{
+    failure::Failure,
+    text::{json_line, printable},
+    transport::{Endpoint, PrivateDir},
+};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+const HOW_TO_POINT: &str = "Run this where the lens runs, as its user (inside the plugin's container, by `nomad alloc exec` or \
+                            `kubectl exec`), or give its admin socket with --admin. `explain --from LOGFILE` reads a saved log.";
+
+pub struct Client(Endpoint);
+
+impl Client {
+    /// `listen` is this environment's CSI endpoint, which helps to choose among several.
+    pub fn find(given: Option<Endpoint>, listen: Option<Endpoint>) -> Result<Self, Failure> {
+        if let Some(endpoint) = given {
+            return Ok(Self(endpoint));
+        }
+        let greet = |client: Self| Some((client.ask::<Greeting>(&Request::Hello).ok()?, client));
+        let live_in =
+            |sockets: Vec<Endpoint>| sockets.into_iter().map(Self).filter_map(greet).collect::<Vec<_>>();
+        let mut live = PrivateDir::admin_sockets(listen.as_ref())
+            .map(live_in)
+            .find(|live| !live.is_empty())
+            .unwrap_or_default();
+        let (here, listen) = (container(), listen.map(|listen| listen.to_string()));
+        narrow(&mut live, |(greeting, _)| greeting.container == here);
+        narrow(&mut live, |(greeting, _)| Some(&greeting.listen) == listen.as_ref());
+        if live.len() > 1 {
+            let choice = |(Greeting { plugin, listen, .. }, client): &(_, Self)| {
+                format!(
+                    "\n  {}",
+                    printable(&format!("--admin {}    {plugin} on {listen}", client.0.path().display()))
+                )
+            };
+            let choices: String = live.iter().map(choice).collect();
+            return Err(Failure::other(format_args!("several lenses are running; choose one:{choices}")));
+        }
+        let (_, client) = live
+            .pop()
+            .ok_or_else(|| Failure::other(format_args!("no running lens was found. {HOW_TO_POINT}")))?;
+        Ok(client)
+    }
+
+    pub fn ask<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Failure> {
+        let asked = self.send(request, Some(PATIENCE))?;
+        serde_json::from_reader(asked).map_err(|error| {
+            let what = if error.is_io() {
+                "does not answer"
+            } else {
+                "is not the admin socket of this version of csi-lens"
+            };
+            Failure::other(format_args!(
+                "{} {what}; use the binary that runs the lens, and check --admin",
+                self.0.path().display()
+            ))
+        })
+    }
+
+    pub fn lines(&self, request: &Request) -> Result<impl Iterator<Item = io::Result<String>>, Failure> {
+        // A socket that is not a lens's would otherwise leave us waiting for ever.
+        self.ask::<Greeting>(&Request::Hello)?;
+        Ok(self.send(request, None)?.lines())
+    }
+
+    fn send(&self, request: &Request, patience: Option<Duration>) -> Result<BufReader<UnixStream>, Failure> {
+        let send = || {
+            let mut stream = UnixStream::connect(self.0.path())?;
+            stream.set_read_timeout(patience)?;
+            stream.write_all(json_line(request).as_bytes())?;
+            Ok(BufReader::new(stream))
+        };
+        let path = self.0.path().display();
+        send().map_err(|error: io::Error| {
+            Failure::other(format_args!("no running lens at {path}: {error}. {HOW_TO_POINT}"))
+        })
+    }
+}
+
+/// Keeps those that fit, unless none does.
+fn narrow<T>(choices: &mut Vec<T>, fits: impl Fn(&T) -> bool) {
+    if choices.iter().any(&fits) {
+        choices.retain(fits);
+    }
+}

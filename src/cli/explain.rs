@@ -1,0 +1,110 @@
+//! `csi-lens explain`
+
+use std::{
+    fs::{self, File},
+    io::{self, Write},
+    path::{Path, PathBuf},
+};
+
+use super::{flags::Lens, render};
+use crate::{
+    admin::Request,
+    explain::{
+        Explanation, explain,
+        replay::{Lines, replay},
+    },
+    failure::Failure,
+    text::{count, json_line},
+};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A CSI volume ID, or its start or last part; the name it was created with; a PVC's name; or a
+    /// Nomad volume or allocation ID. Leave it out for a report on the plugin.
+    volume: Option<String>,
+    /// Print the report as JSON
+    #[arg(long, conflicts_with = "html")]
+    json: bool,
+    /// Write the report as one self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Read a saved JSON log instead of asking a lens; `-` is stdin. Repeat it to merge machines.
+    #[arg(long, value_name = "LOGFILE")]
+    from: Vec<PathBuf>,
+    #[command(flatten)]
+    lens: Lens,
+}
+
+impl Args {
+    /// Returns the exit status, which is 1 if the name fits no volume, or several.
+    pub fn run(self) -> Result<u8, Failure> {
+        if let Some(page) = self.html.as_ref().and_then(|page| page.canonicalize().ok())
+            && self.from.iter().any(|log| log.canonicalize().is_ok_and(|log| log == page))
+        {
+            return Err(Failure::Usage(
+                "--html would overwrite the log given to --from; name another file".into(),
+            ));
+        }
+        let volume = self.volume.map(|name| name.trim().to_owned());
+        let explanation = match &self.from[..] {
+            [] => self.lens.find()?.ask(&Request::Explain { volume })?,
+            logs => from_logs(logs, volume.as_deref())?,
+        };
+        let page = self.html.zip(render::html::page(&explanation));
+        let text = match (&explanation, page) {
+            (_, Some((file, page))) => {
+                let failed = |error| {
+                    Failure::other(format_args!(
+                        "cannot write {}: {error}; give another path",
+                        file.display()
+                    ))
+                };
+                fs::write(&file, page).map_err(failed)?;
+                format!("wrote {}\n", file.display())
+            }
+            _ if !self.json => render::text::explanation(&explanation),
+            (Explanation::Volume(story), _) => json_line(story),
+            (Explanation::Plugin(survey), _) => json_line(survey),
+            (Explanation::Ambiguous(ambiguous), _) => json_line(ambiguous),
+            (Explanation::Unseen(unseen), _) => json_line(unseen),
+        };
+        anstream::stdout().write_all(text.as_bytes())?;
+        Ok(matches!(explanation, Explanation::Ambiguous(_) | Explanation::Unseen(_)).into())
+    }
+}
+
+fn from_logs(paths: &[PathBuf], volume: Option<&str>) -> Result<Explanation, Failure> {
+    let is_stdin = |path: &Path| path == Path::new("-");
+    let unreadable =
+        |path: &Path, error| Failure::other(format_args!("cannot read the log {}: {error}", path.display()));
+    if paths.iter().filter(|path| is_stdin(path)).count() > 1 {
+        return Err(Failure::Usage("stdin can be read only once; give --from - once".into()));
+    }
+    let open = |path: &PathBuf| {
+        if is_stdin(path) { Lines::new(io::stdin()) } else { File::open(path).and_then(Lines::new) }
+            .map_err(|error| unreadable(path, error))
+    };
+    let logs = paths.iter().map(open).collect::<Result<_, _>>()?;
+    let replayed = replay(logs, volume).map_err(|(index, error)| unreadable(&paths[index], error))?;
+    if replayed.snapshot.context.span.is_none() {
+        return Err(Failure::other(
+            "there is no JSON line from csi-lens in that log; save the lens's stderr, with --log-format json",
+        ));
+    }
+
+    let mut explanation = explain(&replayed.snapshot, volume);
+    let notes = match &mut explanation {
+        Explanation::Volume(story) => &mut story.notes,
+        Explanation::Plugin(survey) => &mut survey.notes,
+        Explanation::Unseen(unseen) => &mut unseen.notes,
+        Explanation::Ambiguous(_) => return Ok(explanation),
+    };
+    if replayed.damaged_lines > 0 {
+        notes
+            .push(format!("Skipped {}, cut off or damaged.", count(replayed.damaged_lines as usize, "line")));
+    }
+    if !replayed.snapshot.running.is_empty() {
+        notes.push("A running call is shown as it was when it was last logged.".into());
+    }
+    Ok(explanation)
+}

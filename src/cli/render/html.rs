@@ -1,0 +1,194 @@
+//! `explain --html`: one page with no script and no outside asset. maud escapes all outside text.
+
+use std::{sync::Arc, time::Duration};
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+
+use super::{aliases, headline, outcome, plot, remarks, state};
+use crate::{
+    explain::{
+        Explanation, Found, Story, Verdict,
+        timeline::{self, Phase, Row},
+    },
+    history::Instance,
+    report::{Report, Side, Timestamp},
+    text::{count, printable, span},
+};
+
+/// `None` for an answer that is an error.
+pub fn page(explanation: &Explanation) -> Option<String> {
+    let (title, verdict, plugins, findings, stories, other_calls, notes) = match explanation {
+        Explanation::Volume(s) => {
+            (s.label(), &s.verdict, &s.plugins, &s.findings, std::slice::from_ref(&**s), &[][..], &s.notes)
+        }
+        Explanation::Plugin(s) => {
+            ("plugin report", &s.verdict, &s.plugins, &s.findings, &s.volumes[..], &s.calls[..], &s.notes)
+        }
+        Explanation::Ambiguous(_) | Explanation::Unseen(_) => return None,
+    };
+    let total = if let Explanation::Plugin(survey) = explanation { Some(survey.volume_count) } else { None };
+    let calls: Vec<_> = stories.iter().flat_map(|story| &story.calls).chain(other_calls).collect();
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'";
+                title { "csi-lens: " (printable(title)) }
+                style { (PreEscaped(include_str!("page.css"))) }
+            }
+            body {
+                header { h1 { "csi-lens " span { (printable(title)) } } small { (Timestamp::now()) " · times are UTC" } }
+                (self::verdict(verdict))
+                @for note in notes { p.note { (printable(note)) } }
+                div.columns {
+                    section { h2 { "Health" } @for plugin in plugins { (health(plugin)) } }
+                    section { h2 { "Findings" } (self::findings(findings)) }
+                }
+                section { h2 { "Latency" } (plot::latency(&calls)) }
+                @if let Some(total) = total {
+                    h2 { (count(total, "volume")) @if total > stories.len() { ", of which the " (stories.len()) " worst or latest" } }
+                }
+                @for story in stories { (volume(story, total.is_some())) }
+                @if !other_calls.is_empty() { section { h2 { "Other calls that failed or still run" } (waterfall(other_calls)) } }
+            }
+        }
+    };
+    Some(page.into_string())
+}
+
+fn verdict(verdict: &Verdict) -> Markup {
+    html! {
+        div.verdict.(verdict.side.name()) {
+            strong { (headline(verdict.side)) }
+            p { (printable(&verdict.summary)) }
+            p.advice { (printable(&verdict.advice)) }
+        }
+    }
+}
+
+fn health(plugin: &Instance) -> Markup {
+    html! {
+        p { span.badge.(if plugin.is_unhealthy() { "failed" } else { "ok" }) { (plugin.condition()) } " " (printable(&plugin.title())) }
+        dl { @for change in &plugin.changes { dt { (change.ts.time_of_day()) } dd { (printable(&change.message)) } } }
+    }
+}
+
+fn findings(findings: &[Found]) -> Markup {
+    html! {
+        @if findings.is_empty() { p.quiet { "None." } }
+        @for Found { finding, advice, count: times, .. } in findings {
+            p {
+                span.badge.running { (printable(&finding.id)) }
+                span.quiet { " " (finding.side.name()) "'s side, " (count(*times, "call")) }
+                br; (printable(&finding.summary)) " " span.advice { (printable(advice)) }
+            }
+        }
+    }
+}
+
+fn volume(story: &Story, is_one_of_many: bool) -> Markup {
+    let is_well = story.verdict.side == Side::None;
+    html! {
+        details.volume open[!is_one_of_many || !is_well] {
+            summary {
+                span.badge.(if is_well { "ok" } else { "failed" }) { (headline(story.verdict.side)) }
+                " " b { (printable(story.label())) } " " span.quiet { (printable(&aliases(story))) }
+            }
+            @if is_one_of_many { (verdict(&story.verdict)) }
+            dl { @for (label, value) in state(story) { dt { (label) } dd { (printable(&value)) } } }
+            (waterfall(&story.calls))
+            p.legend { @for (phase, name, length) in story.time.parts() { span { i.(class(phase)) {} (name) " " b { (span(length)) } } } }
+        }
+    }
+}
+
+fn class(phase: Phase) -> &'static str {
+    match phase {
+        Phase::Attempt => "attempt",
+        Phase::Backoff => "backoff",
+        Phase::Queue => "queue",
+        Phase::Idle => "idle",
+    }
+}
+
+pub(super) fn tone(call: &Report) -> &'static str {
+    match call.code {
+        None => "running",
+        Some(_) if call.failed() => "failed",
+        Some(_) => "ok",
+    }
+}
+
+/// Calls on one time axis. A long gap is drawn short, or an idle week would flatten every bar.
+fn waterfall(calls: &[Arc<Report>]) -> Markup {
+    let origin = calls.iter().map(|call| call.started()).min().unwrap_or_default();
+    let longest_gap =
+        calls.iter().map(|call| call.duration).max().unwrap_or_default().max(Duration::from_millis(10)) / 2;
+    let (mut placed, mut skipped, mut end) = (Vec::new(), Duration::ZERO, Duration::ZERO);
+    for row in timeline::rows(calls) {
+        let (start, length) = match row {
+            Row::Gap(gap) => {
+                skipped += gap.saturating_sub(longest_gap);
+                (end, gap.min(longest_gap))
+            }
+            Row::Call(call) => (call.started().since(origin).saturating_sub(skipped), call.duration),
+        };
+        end = end.max(start + length);
+        placed.push((row, start, length));
+    }
+    let percent = |length: Duration| 100.0 * length.div_duration_f64(end.max(Duration::from_micros(1)));
+    let bar = |start: Duration, phases: Vec<(Phase, Duration)>| {
+        let mut at = start;
+        let parts = phases.into_iter().map(|(phase, length)| {
+            let style = format!("left:{:.2}%;width:{:.2}%", percent(at), percent(length));
+            at += length;
+            html! { i.(class(phase)) style=(style) {} }
+        });
+        html! { span.track { @for part in parts.collect::<Vec<_>>() { (part) } } }
+    };
+    html! {
+        @for (row, start, length) in placed {
+            @match row {
+                Row::Gap(gap) => div.row.quiet {
+                    span {} span { "the orchestrator sent nothing" } span {} span.took { (span(gap)) } (bar(start, vec![(Phase::Idle, length)]))
+                },
+                Row::Call(call) => details.call.(tone(call)) {
+                    summary.row {
+                        span.quiet { (call.started().time_of_day()) } span { (call.method_name()) } span.code { (outcome(call)) }
+                        span.took { (span(call.duration)) } (bar(start, timeline::phases(call)))
+                    }
+                    (details(call))
+                },
+            }
+        }
+    }
+}
+
+fn details(call: &Report) -> Markup {
+    let pretty = |json: &str| {
+        let value: serde_json::Value = serde_json::from_str(json).unwrap_or_default();
+        format!("{value:#}").lines().map(printable).collect::<Vec<_>>().join("\n")
+    };
+    html! {
+        dl {
+            dt { "Call " (call.id) } dd { (printable(&remarks(call).join("; "))) }
+            @if let Some(deadline) = call.deadline_ms { dt { "Deadline" } dd { (span(Duration::from_millis(deadline))) } }
+            @for (index, attempt) in call.each_attempt().iter().enumerate() {
+                dt { "Attempt " (index + 1) }
+                dd {
+                    (attempt.code.map_or("running", |code| code.name())) " after " (span(attempt.duration))
+                    ", begun at +" (span(attempt.start)) " " (printable(&attempt.message))
+                }
+            }
+            @for finding in &call.finding_details { dt { (printable(&finding.id)) } dd { (printable(&finding.summary)) } }
+            @for (label, text) in [("Staging path", &*call.staging_path), ("Target path", &call.target_path), ("Trace", &call.trace_id)] {
+                @if !text.is_empty() { dt { (label) } dd { (printable(text)) } }
+            }
+            @for (label, body) in [("Request", &call.request), ("Answer", &call.response)] {
+                @if let Some(body) = body { dt { (label) } dd { pre { (pretty(body.json())) } } }
+            }
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! Reports for people: in a terminal, on a live screen, and as a page.
+
+pub mod html;
+mod plot;
+pub mod text;
+pub mod top;
+
+use crate::{
+    explain::Story,
+    grpc::Code,
+    history::holder,
+    report::{Event, Origin, Report, Side},
+    text::count,
+};
+
+fn headline(side: Side) -> &'static str {
+    match side {
+        Side::Plugin => "The plugin's side",
+        Side::Orchestrator => "The orchestrator's side",
+        Side::None => "No storage fault",
+    }
+}
+
+fn outcome(call: &Report) -> &'static str {
+    call.code.map_or("running", Code::name)
+}
+
+/// The volume's other names, such as `name data, PVC web-0`.
+fn aliases(story: &Story) -> String {
+    let names = [("name", &story.volume_name), ("PVC", &story.pvc)];
+    let others = names.into_iter().filter(|(_, name)| !name.is_empty() && ***name != *story.label());
+    others.map(|(kind, name)| format!("{kind} {name}")).collect::<Vec<_>>().join(", ")
+}
+
+/// Where the volume is, a label and a value for each line.
+fn state(story: &Story) -> Vec<(&'static str, String)> {
+    let mut lines = Vec::new();
+    for (label, places) in [
+        ("Attached to", &story.attached_to),
+        ("Staged at", &story.staged_at),
+        ("Published at", &story.published_at),
+    ] {
+        lines.extend(places.iter().map(|place| (label, place.to_string())));
+        lines.extend(places.is_empty().then(|| (label, "–".into())));
+    }
+    lines.extend(story.held_by.iter().map(|holder| ("Held by", holder.clone())));
+    lines.extend(
+        (!story.access_type.is_empty())
+            .then(|| ("Access", format!("{}, {}", story.access_type, story.access_mode))),
+    );
+    lines
+}
+
+/// What there is to say of a call beyond its method, code and time.
+fn remarks(call: &Report) -> Vec<String> {
+    let remarks = [
+        (!call.node_id.is_empty()).then(|| format!("node {}", call.node_id)),
+        holder(&call.target_path).map(|(kind, id)| format!("{kind} {id:.8}")),
+        (call.attempts > 1).then(|| count(call.attempts, "attempt")),
+        call.joined.map(|id| format!("joined call {id}")),
+        (call.origin == Some(Origin::Caller)).then(|| "the caller hung up".into()),
+        call.outlives.then(|| "the work goes on".into()),
+        (call.event == Event::Outlived)
+            .then(|| format!("the work of call {}, after its caller left", call.id)),
+        (!call.fixes.is_empty() && call.fixes != ["outlive"])
+            .then(|| format!("fixed by {}", call.fixes.join(", "))),
+        (!call.findings.is_empty()).then(|| call.findings.join(", ")),
+        (!call.message.is_empty()).then(|| format!("\"{}\"", call.message)),
+    ];
+    remarks.into_iter().flatten().collect()
+}

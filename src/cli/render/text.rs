@@ -1,0 +1,255 @@
+//! `explain` in a terminal or a pipe: the verdict, then the state, then the timeline.
+
+use std::{
+    io::{self, IsTerminal},
+    sync::Arc,
+    time::Duration,
+};
+
+use anstyle::Style;
+
+use super::{aliases, headline, outcome, remarks, state};
+use crate::{
+    explain::{
+        Explanation, Found, Story, Survey, Unseen, Verdict,
+        timeline::{self, Phase, Row},
+    },
+    history::Instance,
+    paint::{BAD, DIM, GOOD, NOTE, STRONG, WARN, paint},
+    report::{Report, Side},
+    text::{count, printable, span},
+};
+
+/// The time, the method, the code and the duration.
+const COLUMNS: usize = 2 + 9 + 26 + 20 + 7;
+const MOST_PROBLEMS: usize = 10;
+
+pub fn explanation(explanation: &Explanation) -> String {
+    let terminal = io::stdout().is_terminal().then(ratatui::crossterm::terminal::size).and_then(Result::ok);
+    let mut page = Page {
+        text: String::new(),
+        width: terminal.map(|(columns, _)| usize::from(columns).min(110)).filter(|&w| w >= 40),
+    };
+    match explanation {
+        Explanation::Volume(story) => page.story(story),
+        Explanation::Plugin(survey) => page.survey(survey),
+        Explanation::Unseen(unseen) => page.unseen(unseen),
+        Explanation::Ambiguous(ambiguous) => {
+            page.say(STRONG, "", &ambiguous.error);
+            ambiguous.candidates.iter().for_each(|id| page.say(PLAIN, "  ", id));
+        }
+    }
+    page.text.trim_start_matches('\n').into()
+}
+
+const PLAIN: Style = Style::new();
+
+struct Page {
+    text: String,
+    /// `None` for a pipe, where a sentence stays on one line for grep.
+    width: Option<usize>,
+}
+
+fn color(side: Side) -> Style {
+    if side == Side::None { GOOD } else { BAD }
+}
+
+fn mark(phase: Phase) -> (Style, &'static str) {
+    match phase {
+        Phase::Attempt => (PLAIN, "█"),
+        Phase::Backoff => (NOTE, "░"),
+        Phase::Queue => (WARN, "▒"),
+        Phase::Idle => (DIM, "·"),
+    }
+}
+
+impl Page {
+    /// All outside text goes through here. `lead` begins the first line, and the others are indented to match.
+    fn say(&mut self, style: Style, lead: &str, text: &str) {
+        let (text, indent) = (printable(text), " ".repeat(lead.chars().count()));
+        let room = self.width.map_or(usize::MAX, |width| width.saturating_sub(indent.len()));
+        let options = textwrap::Options::new(room)
+            .break_words(false)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
+        for (index, line) in textwrap::wrap(&text, options).iter().enumerate() {
+            self.text +=
+                &format!("{}{}\n", paint(DIM, if index == 0 { lead } else { &indent }), paint(style, line));
+        }
+    }
+
+    fn heading(&mut self, style: Style, text: &str) {
+        self.text.push('\n');
+        self.say(style.bold(), "", text);
+    }
+
+    fn verdict(&mut self, subject: &str, verdict: &Verdict) {
+        self.heading(color(verdict.side), &format!("{}{subject}", headline(verdict.side)));
+        self.say(PLAIN, "  ", &verdict.summary);
+        self.say(NOTE, "  → ", &verdict.advice);
+    }
+
+    fn story(&mut self, story: &Story) {
+        let aliases =
+            Some(aliases(story)).filter(|names| !names.is_empty()).map(|names| format!(" ({names})"));
+        self.verdict(&format!(": {}{}", story.label(), aliases.unwrap_or_default()), &story.verdict);
+        self.heading(PLAIN, "State");
+        for (label, value) in state(story) {
+            self.say(PLAIN, &format!("  {label:<14}"), &value);
+        }
+        self.plugins(&story.plugins, false);
+        self.findings(&story.findings, &story.verdict);
+        self.heading(PLAIN, "Timeline (UTC)");
+        self.timeline(&story.calls);
+        let total = |(phase, name, length)| {
+            format!("{} {name} {}", paint(mark(phase).0, mark(phase).1), span(length))
+        };
+        let parts = story.time.parts().into_iter().filter(|(.., length)| !length.is_zero());
+        self.text += &format!("\n  {}\n", parts.map(total).collect::<Vec<_>>().join("   "));
+        self.notes(&story.notes);
+    }
+
+    fn survey(&mut self, survey: &Survey) {
+        self.verdict("", &survey.verdict);
+        self.heading(PLAIN, "Health");
+        self.plugins(&survey.plugins, true);
+        let (troubled, fine): (Vec<_>, Vec<_>) =
+            survey.volumes.iter().partition(|story| story.verdict.side != Side::None);
+        self.heading(PLAIN, &format!("{}, the worst first", count(survey.volume_count, "volume")));
+        for story in troubled.iter().take(MOST_PROBLEMS) {
+            self.say(BAD, "  ", &format!("{} ({}'s side)", story.label(), story.verdict.side.name()));
+            self.say(PLAIN, "    ", &story.verdict.summary);
+        }
+        if troubled.len() > MOST_PROBLEMS {
+            self.say(DIM, "  ", "and more with problems; see --html or --json");
+        } else if !fine.is_empty() {
+            self.say(
+                GOOD,
+                "  no fault: ",
+                &fine.iter().take(MOST_PROBLEMS).map(|story| story.label()).collect::<Vec<_>>().join(", "),
+            );
+        }
+        self.findings(&survey.findings, &survey.verdict);
+        if !survey.calls.is_empty() {
+            self.heading(PLAIN, "Other calls that failed or still run (UTC)");
+            self.timeline(&survey.calls);
+        }
+        self.notes(&survey.notes);
+    }
+
+    fn unseen(&mut self, unseen: &Unseen) {
+        self.say(STRONG, "", &unseen.error);
+        self.plugins(&unseen.plugins, false);
+        if !unseen.running.is_empty() {
+            self.heading(WARN, "Running now");
+        }
+        for call in &unseen.running {
+            self.say(
+                PLAIN,
+                "  ",
+                &format!("{}: {}, for {}", call.volume_label(), call.title(), span(call.duration)),
+            );
+        }
+        self.heading(PLAIN, "Why that may be");
+        unseen.reasons.iter().for_each(|reason| self.say(PLAIN, "  - ", reason));
+        if !unseen.recent_volumes.is_empty() {
+            self.heading(PLAIN, "Recent volumes");
+        }
+        unseen.recent_volumes.iter().for_each(|id| self.say(PLAIN, "  ", id));
+        self.notes(&unseen.notes);
+    }
+
+    fn plugins(&mut self, plugins: &[Instance], in_full: bool) {
+        for plugin in plugins {
+            let style = if plugin.is_unhealthy() { BAD } else { PLAIN };
+            self.say(
+                style,
+                &format!("  {:<14}", "Plugin"),
+                &format!("{}: {}", plugin.title(), plugin.condition()),
+            );
+            // Its start alone is no news.
+            let was_ever_unwell = plugin.changes.iter().any(|change| change.is_trouble);
+            for change in plugin.changes.iter().filter(|_| in_full || was_ever_unwell) {
+                self.say(DIM, &format!("    {:<12.8}", change.ts.time_of_day()), &change.message);
+            }
+        }
+    }
+
+    fn findings(&mut self, findings: &[Found], verdict: &Verdict) {
+        if !findings.is_empty() {
+            self.heading(PLAIN, "Findings");
+        }
+        for Found { finding, advice, count: times, .. } in findings {
+            self.say(
+                WARN,
+                "  ",
+                &format!("{} ({}'s side, {})", finding.id, finding.side.name(), count(*times, "call")),
+            );
+            if !verdict.summary.contains(&finding.summary) {
+                self.say(PLAIN, "    ", &finding.summary);
+                self.say(NOTE, "    → ", advice);
+            }
+        }
+    }
+
+    fn timeline(&mut self, calls: &[Arc<Report>]) {
+        let room = self.width.unwrap_or(88).saturating_sub(COLUMNS + 1).max(8);
+        let longest =
+            calls.iter().map(|call| call.duration).max().unwrap_or_default().max(Duration::from_millis(100));
+        let cells =
+            |length: Duration| ((length.div_duration_f64(longest) * room as f64).round() as usize).min(room);
+        for row in timeline::rows(calls) {
+            let call = match row {
+                Row::Call(call) => call,
+                Row::Gap(gap) => {
+                    let line = format!(
+                        "{:11}{:<46}{:>7} {}",
+                        "",
+                        "the orchestrator sent nothing",
+                        span(gap),
+                        "·".repeat(cells(gap))
+                    );
+                    self.text += &format!("{}\n", paint(DIM, line.trim_end()));
+                    continue;
+                }
+            };
+            let style = match call.code {
+                None => WARN,
+                Some(_) => {
+                    if call.failed() {
+                        BAD
+                    } else {
+                        GOOD
+                    }
+                }
+            };
+            let (mut bar, mut reached) = (String::new(), Duration::ZERO);
+            for (phase, length) in timeline::phases(call) {
+                let (own_style, glyph) = mark(phase);
+                // An attempt shows however short it was.
+                let width = cells(reached + length) - cells(reached);
+                let glyphs =
+                    if width == 0 && phase == Phase::Attempt { "▏".into() } else { glyph.repeat(width) };
+                bar += &paint(if phase == Phase::Attempt { style } else { own_style }, glyphs).to_string();
+                reached += length;
+            }
+            self.text += &format!(
+                "  {} {:<26}{}{:>7} {bar}\n",
+                paint(DIM, format_args!("{:.8}", call.started().time_of_day())),
+                call.method_name().to_owned() + " ",
+                paint(style, format_args!("{:<20}", outcome(call))),
+                span(call.duration),
+            );
+            let remarks = remarks(call);
+            if !remarks.is_empty() {
+                self.say(DIM, &" ".repeat(13), &remarks.join("; "));
+            }
+        }
+    }
+
+    fn notes(&mut self, notes: &[String]) {
+        if !notes.is_empty() {
+            self.text.push('\n');
+        }
+        notes.iter().for_each(|note| self.say(WARN, "Note: ", note));
+    }
+}

@@ -1,0 +1,126 @@
+//! Where a volume's time went.
+
+use std::{sync::Arc, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::report::{Report, Timestamp, millis};
+
+/// A shorter pause between calls is only the orchestrator at work.
+const SHORTEST_GAP: Duration = Duration::from_millis(100);
+
+/// In rising order of which counts when several overlap.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// The orchestrator sent nothing.
+    Idle,
+    Queue,
+    Backoff,
+    Attempt,
+}
+
+pub enum Row<'a> {
+    Call(&'a Report),
+    Gap(Duration),
+}
+
+pub fn sort(calls: &mut [Arc<Report>]) {
+    // A start is known only to a millisecond or two, so within one lens the numbers tell better.
+    if calls.iter().all(|call| call.instance == calls[0].instance) {
+        calls.sort_by_key(|call| (call.id, call.ts));
+    } else {
+        calls.sort_by_key(|call| (call.started(), call.id, call.ts));
+    }
+}
+
+/// The calls, and the gaps in which none was running.
+pub fn rows(calls: &[Arc<Report>]) -> Vec<Row<'_>> {
+    let (mut rows, mut busy_until) = (Vec::new(), None::<Timestamp>);
+    for call in calls {
+        let gap = busy_until.map(|end| call.started().since(end));
+        rows.extend(gap.filter(|&gap| gap >= SHORTEST_GAP).map(Row::Gap));
+        rows.push(Row::Call(call));
+        busy_until = busy_until.max(Some(call.ts));
+    }
+    rows
+}
+
+/// The parts of one call, end to end.
+pub fn phases(call: &Report) -> Vec<(Phase, Duration)> {
+    let (mut phases, mut reached) = (Vec::new(), Duration::ZERO);
+    // A call that joined another spent its time on that one's attempt.
+    let mut waiting = if call.joined.is_some() { Phase::Attempt } else { Phase::Queue };
+    for attempt in call.each_attempt().iter() {
+        phases.extend([(waiting, attempt.start.saturating_sub(reached)), (Phase::Attempt, attempt.duration)]);
+        (waiting, reached) = (Phase::Backoff, attempt.start + attempt.duration);
+    }
+    phases.push((waiting, call.duration.saturating_sub(reached)));
+    // What is left of a millisecond is the lens's own work.
+    phases.retain(|&(phase, length)| phase == Phase::Attempt || length >= Duration::from_millis(1));
+    phases
+}
+
+/// The time from a volume's first call to its last, each moment counted once.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Split {
+    #[serde(rename = "attempts_ms", with = "millis")]
+    pub attempts: Duration,
+    #[serde(rename = "backoff_ms", with = "millis")]
+    pub backoff: Duration,
+    #[serde(rename = "queue_ms", with = "millis")]
+    pub queue: Duration,
+    #[serde(rename = "idle_ms", with = "millis")]
+    pub idle: Duration,
+}
+
+impl Split {
+    pub fn of(calls: &[Arc<Report>]) -> Self {
+        let origin = calls.iter().map(|call| call.started()).min().unwrap_or_default();
+        let mut edges = Vec::new();
+        for call in calls {
+            let mut at = call.started().since(origin);
+            for (phase, length) in phases(call) {
+                edges.extend([(at, phase, 1), (at + length, phase, -1)]);
+                at += length;
+            }
+        }
+        edges.sort_unstable();
+        let (mut totals, mut open, mut reached) = ([Duration::ZERO; 4], [0; 4], Duration::ZERO);
+        for (at, phase, change) in edges {
+            totals[open.iter().rposition(|&count| count > 0).unwrap_or(Phase::Idle as usize)] += at - reached;
+            open[phase as usize] += change;
+            reached = at;
+        }
+        let [idle, queue, backoff, attempts] = totals;
+        Self { attempts, backoff, queue, idle }
+    }
+
+    pub fn parts(&self) -> [(Phase, &'static str, Duration); 4] {
+        [
+            (Phase::Attempt, "in the plugin", self.attempts),
+            (Phase::Backoff, "backoff", self.backoff),
+            (Phase::Queue, "queued", self.queue),
+            (Phase::Idle, "nothing sent", self.idle),
+        ]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlapping_time_is_counted_once_and_gaps_are_the_orchestrators() {
+        let lines = [
+            r#"{"ts":"2026-01-05T10:00:10Z","duration_ms":10000,"queue_ms":1000,"attempts":2,"attempt_log":
+                [{"start_ms":1000,"duration_ms":2000},{"start_ms":6000,"duration_ms":4000}]}"#,
+            r#"{"ts":"2026-01-05T10:00:04Z","duration_ms":2000,"attempts":1}"#,
+            r#"{"ts":"2026-01-05T10:00:31Z","duration_ms":1000,"attempts":1}"#,
+        ];
+        let calls = lines.map(|line| Arc::new(serde_json::from_str(line).unwrap()));
+        assert_eq!(Split::of(&calls).parts().map(|(.., total)| total.as_secs()), [8, 2, 1, 20]);
+        assert!(
+            matches!(rows(&calls)[..], [Row::Call(_), Row::Call(_), Row::Gap(gap), Row::Call(_)] if gap.as_secs() == 20)
+        );
+    }
+}

@@ -1,0 +1,301 @@
+//! Whose fault it is, and what to do, in plain words.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{Story, Verdict};
+use crate::{
+    csi::{Method, Role, Step},
+    findings,
+    grpc::Code,
+    history::Instance,
+    report::{Event, Finding, Origin, Report, Side},
+    text::{count, span},
+};
+
+/// A successful call that took this long is worth a mention.
+const NOTABLY_SLOW: Duration = Duration::from_secs(5);
+
+/// For ranking volumes, worst last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Urgency {
+    Fine,
+    Troubled,
+    /// By how long.
+    Running(Duration),
+}
+
+impl Urgency {
+    pub fn of(calls: &[Arc<Report>]) -> Self {
+        match (oldest_running(calls), open_trouble(calls)) {
+            // A call that has only just begun is no worse than one that failed.
+            (Some(call), None) if call.duration < NOTABLY_SLOW => Self::Troubled,
+            (Some(call), _) => Self::Running(call.duration),
+            (None, Some(_)) => Self::Troubled,
+            (None, None) => Self::Fine,
+        }
+    }
+}
+
+fn verdict(side: Side, summary: String, advice: impl Into<String>) -> Verdict {
+    Verdict { side, summary, advice: advice.into() }
+}
+
+fn oldest_running(calls: &[Arc<Report>]) -> Option<&Report> {
+    // A poll is running at any moment somewhere.
+    let matters = |call: &&Arc<Report>| call.role() != Some(Role::Poll) || call.duration >= NOTABLY_SLOW;
+    calls.iter().filter(|call| call.code.is_none()).find(matters).map(|call| &**call)
+}
+
+fn is_troubled(call: &Report) -> bool {
+    call.failed() || findings::cause(call).is_some()
+}
+
+/// The latest call that went wrong, and that nothing since has put right.
+fn open_trouble(calls: &[Arc<Report>]) -> Option<&Report> {
+    let is_mended = |call: &Report| {
+        calls.iter().any(|later| {
+            later.ts >= call.ts && later.code.is_some() && mends(later, call) && !is_troubled(later)
+        })
+    };
+    let open = calls.iter().filter(|call| call.code.is_some() && is_troubled(call) && !is_mended(call));
+    // A failed setup is the news, not the tidying up or the polling that fails after it.
+    open.max_by_key(|call| (call.role() != Some(Role::Poll), call.ts)).map(|call| &**call)
+}
+
+fn mends(later: &Report, call: &Report) -> bool {
+    // Times tie within a millisecond, and then the calls' numbers tell. Outlived work ends last.
+    let is_later = later.ts > call.ts
+        || later.instance != call.instance
+        || later.id > call.id
+        || later.event == Event::Outlived;
+    is_later
+        && match (call.role(), later.role()) {
+            _ if later.is_same_request(call) || later.method == Some(Method::DeleteVolume) => true,
+            _ if later.method == Some(Method::CreateSnapshot)
+                || call.method == Some(Method::CreateSnapshot) =>
+            {
+                false
+            }
+            (Some(Role::Setup(failed)), Some(Role::Setup(reached))) => reached >= failed,
+            // The volume is wanted there again.
+            (Some(Role::Teardown(failed)), Some(Role::Setup(reached))) => {
+                reached == failed && later.place() == call.place()
+            }
+            (Some(Role::Read), Some(Role::Setup(reached))) => reached == Step::Publish,
+            (Some(Role::Poll), _) => true,
+            _ => false,
+        }
+}
+
+/// `everything_running` has the calls of other volumes too.
+pub fn on_volume(story: &Story, is_deleted: bool, everything_running: &[Arc<Report>]) -> Verdict {
+    let unready =
+        story.plugins.iter().find(|plugin| plugin.health.ready == Some(false) && !plugin.has_stopped);
+    on_calls(&story.calls, everything_running)
+        .or_else(|| unready.filter(|_| story.published_at.is_empty() && !is_deleted).map(on_health))
+        .unwrap_or_else(|| all_well(story, is_deleted))
+}
+
+pub fn on_plugin(plugins: &[Instance], volumes: &[Story], other_calls: &[Arc<Report>]) -> Verdict {
+    if let Some(plugin) = plugins.iter().find(|plugin| plugin.is_unhealthy()) {
+        let mut verdict = on_health(plugin);
+        let probe = other_calls.iter().rfind(|call| call.instance == plugin.id && call.ready == Some(false));
+        verdict.summary += &probe.map(|probe| quote(probe)).unwrap_or_default();
+        return verdict;
+    }
+    if let Some(worst) = volumes.iter().find(|story| story.verdict.side != Side::None) {
+        return Verdict {
+            summary: format!("{}: {}", worst.label(), worst.verdict.summary),
+            ..worst.verdict.clone()
+        };
+    }
+    // Probes have had their say above, and a log leaves out the successful polls that would mend others.
+    let others: Vec<_> = other_calls
+        .iter()
+        .filter(|call| call.role() != Some(Role::Poll) || call.code.is_none())
+        .cloned()
+        .collect();
+    on_calls(&others, &[]).unwrap_or_else(|| {
+        let advice = "If a job still waits, explain its volume by name, or look at the orchestrator.";
+        verdict(Side::None, "Nothing is running, and no call has been left failing.".into(), advice)
+    })
+}
+
+fn on_health(plugin: &Instance) -> Verdict {
+    let summary = format!("The plugin is unhealthy: {} is {}.", plugin.title(), plugin.condition());
+    verdict(
+        Side::Plugin,
+        summary,
+        "Read the plugin's own log. The orchestrator places nothing on it until it is healthy.",
+    )
+}
+
+fn on_calls(calls: &[Arc<Report>], everything_running: &[Arc<Report>]) -> Option<Verdict> {
+    let trouble = open_trouble(calls);
+    let Some(running) = oldest_running(calls) else { return trouble.map(on_trouble) };
+    let now = on_running(running, everything_running);
+    Some(match trouble.and_then(|call| Some((call, findings::cause(call)?))) {
+        // The running call is one more try of something that is known not to work.
+        Some((call, _)) if call.is_same_request(running) && call.id < running.id && !running.outlives => {
+            let known = on_trouble(call);
+            Verdict {
+                summary: format!(
+                    "{} Another try has been running for {}.",
+                    known.summary,
+                    span(running.duration)
+                ),
+                ..known
+            }
+        }
+        Some((_, Finding { summary, .. })) => {
+            Verdict { summary: format!("{} {summary}", now.summary), ..now }
+        }
+        None => now,
+    })
+}
+
+fn on_running(call: &Report, everything_running: &[Arc<Report>]) -> Verdict {
+    let (title, age) = (call.title(), span(call.duration));
+    if call.attempts == 0 && call.joined.is_none() {
+        let shares_a_queue = |other: &&Arc<Report>| {
+            other.attempts > 0
+                && (other.volume_id == call.volume_id
+                    || (!call.node_id.is_empty() && other.node_id == call.node_id))
+        };
+        return match everything_running.iter().find(shares_a_queue) {
+            Some(other) => {
+                let (ahead, volume, its_age) = (other.title(), other.volume_label(), span(other.duration));
+                let summary = format!(
+                    "{title} has been queued for {age} behind {ahead} for {volume}, running for {its_age}."
+                );
+                verdict(Side::Plugin, summary, "Explain the volume that is in the way.")
+            }
+            None => verdict(
+                Side::Plugin,
+                format!("{title} has waited {age} for the plugin to come back."),
+                "Check that the plugin runs.",
+            ),
+        };
+    }
+    let mut summary = format!("{title} has been running in the plugin for {age}");
+    if let Some(refused) = call.attempt_log.iter().rfind(|attempt| attempt.code.is_some()) {
+        let code = refused.code.map_or("", Code::name);
+        summary += &format!(
+            ", over {}; the last answer was {code} \"{}\"",
+            count(call.attempts, "attempt"),
+            refused.message
+        );
+    }
+    summary += if call.outlives { ". Its caller gave up, and outlive keeps it going." } else { "." };
+    let advice = match call.role() {
+        Some(Role::Teardown(Step::Attach)) => {
+            "Look for this detach in the storage's own console. Until it ends, Nomad holds the volume's claim and every other attach."
+        }
+        Some(Role::Setup(Step::Attach)) => {
+            "Look for this attach in the storage's own console. Until it ends, Nomad holds back this plugin's other attaches."
+        }
+        Some(Role::Setup(Step::Stage | Step::Publish) | Role::Teardown(Step::Stage | Step::Publish)) => {
+            "Look on that node for a mount, fsck or mkfs that hangs, and at the node's way to the storage."
+        }
+        _ => "Look at what the plugin waits for, in its own log and in the storage's console.",
+    };
+    verdict(Side::Plugin, summary, advice)
+}
+
+fn quote(call: &Report) -> String {
+    let who = if call.origin == Some(Origin::Lens) { "The lens" } else { "The plugin" };
+    if call.message.is_empty() { String::new() } else { format!(" {who} said: \"{}\"", call.message) }
+}
+
+fn on_trouble(call: &Report) -> Verdict {
+    if let Some(finding) = findings::cause(call) {
+        let said = if call.origin == Some(Origin::Plugin) { quote(call) } else { String::new() };
+        return verdict(
+            finding.side,
+            finding.summary.clone() + &said,
+            findings::advice(finding, call.method),
+        );
+    }
+    let (title, took, code) = (call.title(), span(call.duration), call.code.unwrap_or(Code::Unknown));
+    let tries =
+        if call.attempts > 1 { format!(" and {}", count(call.attempts, "attempt")) } else { String::new() };
+    let (side, advice) = match (call.origin, code) {
+        (Some(Origin::Caller), Code::Canceled) => {
+            let summary = format!("The orchestrator hung up on {title} after {took}.");
+            return verdict(
+                Side::Orchestrator,
+                summary,
+                "See in its log why: a job was stopped, or it restarted.",
+            );
+        }
+        (Some(Origin::Caller | Origin::Lens), Code::DeadlineExceeded) if call.attempts > 0 => {
+            let summary = format!("The plugin did not answer {title} within its deadline, {took}.");
+            return verdict(
+                Side::Plugin,
+                summary,
+                "Find what it waits for. If the work is just slow, add the method to outlive.methods.",
+            );
+        }
+        (Some(Origin::Caller | Origin::Lens), _) => {
+            (Side::Plugin, "Check that the plugin runs, and did not crash or stall at that time.")
+        }
+        (_, Code::InvalidArgument | Code::OutOfRange) => {
+            (Side::Orchestrator, "The plugin refuses the request as it is; correct the volume's definition.")
+        }
+        (_, Code::NotFound) => {
+            (Side::Plugin, "Check that the volume and node exist, in the plugin's own region and account.")
+        }
+        (_, Code::PermissionDenied | Code::Unauthenticated) => {
+            (Side::Plugin, "Check the plugin's credentials, and the volume's secrets.")
+        }
+        (_, Code::ResourceExhausted) => {
+            (Side::Plugin, "Check the storage's quota, and how many volumes the node can take.")
+        }
+        _ => (
+            Side::Plugin,
+            "The orchestrator did its part. Look in the storage's console, and in the plugin's log, at that time.",
+        ),
+    };
+    verdict(side, format!("{title} failed with {code} after {took}{tries}.{}", quote(call)), advice)
+}
+
+fn all_well(story: &Story, is_deleted: bool) -> Verdict {
+    let list = |names: &[_]| names.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ");
+    let (state, advice) = if is_deleted {
+        ("the volume has been deleted".into(), "Nothing.")
+    } else if !story.published_at.is_empty() {
+        let holders = if story.held_by.is_empty() {
+            String::new()
+        } else {
+            format!(" for {}", story.held_by.join(", "))
+        };
+        match &*story.access_type {
+            "block" => (
+                format!("the volume is published{holders}, as a raw block device"),
+                "Look at the workload. If it expects a folder, ask for a file system: in Nomad, attachment_mode = \"file-system\".",
+            ),
+            _ => (format!("the volume is published{holders}"), "Look at the workload."),
+        }
+    } else if !story.staged_at.is_empty() {
+        (
+            "the volume is staged, and not published".into(),
+            "If a job waits for it, look at the orchestrator, which has not asked.",
+        )
+    } else if !story.attached_to.is_empty() {
+        let state = format!("the volume is attached to {}", list(&story.attached_to));
+        (state, "Mounting is up to that node's plugin: ask the lens there, or merge the logs with --from.")
+    } else {
+        (
+            "the volume is not attached or mounted, as far as was seen".into(),
+            "If a job waits for it, look at the orchestrator, which has not asked.",
+        )
+    };
+    let slowest = story
+        .calls
+        .iter()
+        .filter(|call| !call.failed() && call.duration >= NOTABLY_SLOW)
+        .max_by_key(|call| call.duration);
+    let slow =
+        slowest.map(|call| format!(" The slowest step was {}, at {}.", call.title(), span(call.duration)));
+    verdict(Side::None, format!("Storage did its part: {state}.{}", slow.unwrap_or_default()), advice)
+}

@@ -1,0 +1,170 @@
+//! Findings that take more than one call to see. What the lens did not see is unknown, not wrong.
+
+use std::time::Duration;
+
+use super::Past;
+use crate::{
+    csi::{Method, Role, Step},
+    grpc::Code,
+    history::Place,
+    report::{MOST_CONTEXT_KEYS, Origin, Report, Side},
+    text::span,
+};
+
+type Found = Option<(Side, String)>;
+
+impl Past<'_> {
+    /// The volume's earlier calls, latest first.
+    fn calls(&self) -> impl Iterator<Item = &Report> + Clone {
+        self.volume.into_iter().flat_map(|volume| volume.calls.iter().rev()).map(|call| &**call)
+    }
+
+    /// The places whose state is beyond doubt.
+    fn places(&self) -> impl Iterator<Item = &Place> {
+        let is_sure = |place: &&Place| place.is_certain && Some(place.since) > self.context.last_gap;
+        self.volume.into_iter().flat_map(|volume| &volume.places).filter(is_sure)
+    }
+}
+
+fn ran_out_of_time(call: &Report) -> bool {
+    // A plugin may also use the code for a timeout of its own, long before the deadline.
+    let used_it_up =
+        call.deadline_ms.is_some_and(|deadline| call.duration >= Duration::from_millis(deadline) / 2);
+    call.code == Some(Code::DeadlineExceeded)
+        && call.attempts > 0
+        && (used_it_up || call.origin == Some(Origin::Caller))
+}
+
+pub fn deadline_too_short(call: &Report, past: &Past<'_>) -> Found {
+    if !ran_out_of_time(call) || call.outlives || call.role() == Some(Role::Poll) {
+        return None;
+    }
+    let repeats =
+        past.calls().filter(|earlier| earlier.is_same_request(call)).take_while(|earlier| earlier.failed());
+    let times = 1 + Some(repeats.filter(|earlier| ran_out_of_time(earlier)).count())
+        .filter(|&earlier| earlier > 0)?;
+    let deadline = span(call.deadline_ms.map_or(call.duration, Duration::from_millis));
+    let summary = format!(
+        "{} ran out of time {times} times: the plugin needs longer than the {deadline} it is given.",
+        call.title()
+    );
+    Some((Side::Orchestrator, summary))
+}
+
+pub fn blocked(call: &Report, past: &Past<'_>) -> Found {
+    let was_turned_away = call.code == Some(Code::Aborted)
+        || call.attempt_log.last().is_some_and(|last| last.code == Some(Code::Aborted));
+    if !call.failed() || !was_turned_away || call.volume_id.is_empty() && call.volume_name.is_empty() {
+        return None;
+    }
+    let is_in_the_way = |other: &Report| other.attempts > 0 && other.method.is_some_and(Method::is_change);
+    let running = (past.running)();
+    let earlier = running
+        .iter()
+        .filter(|other| is_in_the_way(other) && other.instance == call.instance && other.id < call.id);
+    let (other, state) = match earlier.min_by_key(|other| other.id) {
+        Some(other) => (&**other, "is still running"),
+        None => {
+            // Once the plugin has finished anything for this volume, the old work is over.
+            let unsettled = past.calls().take_while(|earlier| earlier.failed() || !is_in_the_way(earlier));
+            let abandoned = unsettled
+                .filter(|earlier| is_in_the_way(earlier) && !earlier.outlives && earlier.was_abandoned());
+            (
+                abandoned.last().filter(|_| call.origin != Some(Origin::Lens))?,
+                "was abandoned, but may still be running",
+            )
+        }
+    };
+    let (title, age) = (other.title(), span(call.ts.since(other.started())));
+    Some((
+        Side::Plugin,
+        format!(
+            "{} was turned away because {title} (call {}), begun {age} earlier, {state}.",
+            call.title(),
+            other.id
+        ),
+    ))
+}
+
+pub fn still_attached(call: &Report, past: &Past<'_>) -> Found {
+    let may_share = call.access_mode.starts_with("MULTI_NODE");
+    if call.method != Some(Method::ControllerPublishVolume) || !call.failed() || may_share {
+        return None;
+    }
+    let mut attached =
+        past.volume?.held(Step::Attach).filter(|place| Some(place.since) > past.context.last_gap);
+    let Place { at: node, is_certain, .. } = attached.find(|place| place.at != call.node_id)?;
+    let is_detaching =
+        |other: &Report| other.method == Some(Method::ControllerUnpublishVolume) && other.node_id == *node;
+    let (side, why) = match (past.running)().iter().any(|other| is_detaching(other)) {
+        true => (Side::Plugin, "whose detach is still running"),
+        false if !is_certain => (Side::Plugin, "whose detach failed"),
+        false => (Side::Orchestrator, "and no detach from there was seen"),
+    };
+    Some((side, format!("{} failed while the volume is still attached to {node}, {why}.", call.title())))
+}
+
+pub fn out_of_order(call: &Report, past: &Past<'_>) -> Found {
+    // Across machines, clocks differ by more than the gaps between these calls.
+    let host = past.context.host_of(call);
+    let places = || past.places().filter(|place| place.host == host);
+    let held = |step| places().filter(move |place| place.step == step && place.is_held);
+    let in_use = |place: &Place| format!("while it was still {} {}", place.step.state(), place.at);
+    let problem = match call.method? {
+        Method::NodePublishVolume => {
+            places()
+                .find(|place| place.step == Step::Stage && place.at == call.staging_path && !place.is_held)?;
+            "after the volume was unstaged, with no new stage".into()
+        }
+        Method::NodeUnstageVolume => {
+            in_use(held(Step::Publish).find(|place| place.staging_path == call.staging_path)?)
+        }
+        Method::DeleteVolume => {
+            in_use(held(Step::Attach).chain(held(Step::Stage)).chain(held(Step::Publish)).next()?)
+        }
+        // Only if the mount can be on no other node than the one being detached.
+        Method::ControllerUnpublishVolume
+            if !past.calls().any(|earlier| earlier.access_mode.starts_with("MULTI_NODE")) =>
+        {
+            let attached = past
+                .volume?
+                .held(Step::Attach)
+                .max_by_key(|place| place.since)
+                .filter(|last| last.at == call.node_id)?;
+            in_use(held(Step::Publish).chain(held(Step::Stage)).find(|place| place.since >= attached.since)?)
+        }
+        _ => return None,
+    };
+    Some((Side::Orchestrator, format!("{} came {problem}.", call.title())))
+}
+
+pub fn lost_context(call: &Report, past: &Past<'_>) -> Found {
+    let created = &past.volume?.created_context;
+    if created.is_empty() || call.context_keys.len() >= MOST_CONTEXT_KEYS {
+        return None;
+    }
+    call.method?.rpc().request.field("volume_context")?;
+    let lost: Vec<&str> =
+        created.iter().filter(|key| !call.context_keys.contains(key)).map(|key| &**key).take(10).collect();
+    let summary = || {
+        format!("{} lacks {} in volume_context, which CreateVolume returned.", call.title(), lost.join(", "))
+    };
+    (!lost.is_empty()).then(|| (Side::Orchestrator, summary()))
+}
+
+pub fn plugin_restarted(call: &Report, past: &Past<'_>) -> Found {
+    if !call.failed()
+        || call.origin != Some(Origin::Plugin)
+        || !call.method?.rpc().path.starts_with("/csi.v1.Node/")
+    {
+        return None;
+    }
+    let instance = past.context.instance(&call.instance)?;
+    let restarted = instance.plugin_started?;
+    past.volume?.held(Step::Stage).find(|place| place.host == instance.host && place.since < restarted)?;
+    let summary = format!(
+        "{} failed on a volume that was staged before the plugin restarted, at {restarted}.",
+        call.title()
+    );
+    Some((Side::Plugin, summary))
+}

@@ -1,0 +1,221 @@
+//! A bounded memory of calls, and of the state that they left each volume in.
+//!
+//! It is fed only reports and notices, so it is the same whether they come live or from a saved log.
+
+mod instance;
+mod names;
+mod volume;
+
+use std::{collections::VecDeque, sync::Arc};
+
+use lru::LruCache;
+
+pub use self::{
+    instance::Instance,
+    names::{Likeness, Names, holder},
+    volume::{Place, Volume},
+};
+use crate::{
+    csi::{Method, Role},
+    grpc::Code,
+    redact::Text,
+    report::{Event, Notice, Report, Timestamp},
+};
+
+/// For each kind of call that is not kept with a volume.
+const MOST_LOOSE_CALLS: usize = 64;
+const MOST_INSTANCES: usize = 1024;
+const MOST_PINNED: usize = 32;
+
+/// Until CreateVolume succeeds, a volume has only a name.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Key {
+    Id(Text),
+    Name(Text),
+}
+
+impl Key {
+    fn of(report: &Report) -> Option<Self> {
+        match (&report.volume_id, &report.volume_name) {
+            (id, _) if !id.is_empty() => Some(Self::Id(id.clone())),
+            (_, name) => (!name.is_empty()).then(|| Self::Name(name.clone())),
+        }
+    }
+}
+
+pub struct History {
+    volumes: LruCache<Key, Arc<Volume>>,
+    budget: usize,
+    used: usize,
+    /// Volumes that go by this name are not forgotten.
+    wanted: Option<String>,
+    pinned: Vec<Key>,
+    context: Context,
+}
+
+/// All that is known apart from the volumes.
+#[derive(Clone, Default)]
+pub struct Context {
+    /// Calls that name no volume.
+    pub unattributed: VecDeque<Arc<Report>>,
+    /// Polling has queues of its own, so that it can push nothing else out.
+    pub routine_polls: VecDeque<Arc<Report>>,
+    pub troubled_polls: VecDeque<Arc<Report>>,
+    pub instances: Vec<Instance>,
+    /// The first and the last moment that anything was seen.
+    pub span: Option<(Timestamp, Timestamp)>,
+    pub forgotten_volumes: u64,
+    /// When log lines were last lost. What was known before may have changed unseen.
+    pub last_gap: Option<Timestamp>,
+}
+
+/// A copy that can be studied while calls go on.
+pub struct Snapshot {
+    /// The most recently used first.
+    pub volumes: Vec<Arc<Volume>>,
+    pub context: Context,
+    pub running: Vec<Arc<Report>>,
+}
+
+impl History {
+    /// `budget` is in bytes.
+    pub fn new(budget: usize, wanted: Option<String>) -> Self {
+        Self {
+            volumes: LruCache::unbounded(),
+            budget,
+            used: 0,
+            wanted,
+            pinned: Vec::new(),
+            context: Context::default(),
+        }
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    pub fn volumes(&self) -> impl Iterator<Item = &Arc<Volume>> {
+        self.volumes.iter().map(|(_, volume)| volume)
+    }
+
+    pub fn volume_of(&self, report: &Report) -> Option<&Volume> {
+        self.volumes.peek(&Key::of(report)?).map(Arc::as_ref)
+    }
+
+    pub fn notice(&mut self, notice: &Notice) {
+        self.context.saw(notice.ts);
+        if notice.event == Event::Dropped {
+            self.context.last_gap = Some(notice.ts);
+        }
+        self.context.instance_mut(&notice.instance).notice(notice);
+    }
+
+    pub fn record(&mut self, report: &Arc<Report>) {
+        self.context.saw(report.ts);
+        if report.code.is_none() {
+            return;
+        }
+        if report.ready.is_some() {
+            self.context.instance_mut(&report.instance).health.ready = report.ready;
+        }
+        let queue = match (report.role(), Key::of(report)) {
+            _ if report.is_routine() => &mut self.context.routine_polls,
+            (Some(Role::Poll), _) => &mut self.context.troubled_polls,
+            (_, None) => &mut self.context.unattributed,
+            (_, Some(key)) => return self.record_for(key, report),
+        };
+        if queue.len() >= MOST_LOOSE_CALLS {
+            queue.pop_front();
+        }
+        queue.push_back(report.clone());
+    }
+
+    fn record_for(&mut self, key: Key, report: &Arc<Report>) {
+        let is_born = (report.method, report.code) == (Some(Method::CreateVolume), Some(Code::Ok));
+        let before_birth =
+            if is_born { self.volumes.pop(&Key::Name(report.volume_name.clone())) } else { None };
+        let host = self.context.host_of(report);
+        let volume = Arc::make_mut(self.volumes.get_or_insert_mut(key, Arc::default));
+        self.used -= volume.weight() + before_birth.as_ref().map_or(0, |named| named.weight());
+        for call in before_birth.iter().flat_map(|named| &named.calls).chain([report]) {
+            volume.record(call, &host);
+        }
+        self.used += volume.weight();
+        self.shrink();
+    }
+
+    fn shrink(&mut self) {
+        // The newest volume stays whatever it weighs. Its own bounds keep that small.
+        for _ in 1..self.volumes.len() {
+            let Some((key, volume)) = (self.used > self.budget).then(|| self.volumes.pop_lru()).flatten()
+            else {
+                return;
+            };
+            if self.pin(&key, &volume) {
+                self.volumes.put(key, volume);
+            } else {
+                self.used -= volume.weight();
+                self.context.forgotten_volumes += 1;
+            }
+        }
+    }
+
+    fn pin(&mut self, key: &Key, volume: &Volume) -> bool {
+        let Some(likeness) = self.wanted.as_ref().and_then(|wanted| volume.likeness(wanted)) else {
+            return false;
+        };
+        // Many volumes may share a prefix, and must not crowd out one that has the very name.
+        let room = if likeness == Likeness::Prefix { MOST_PINNED / 2 } else { MOST_PINNED };
+        if !self.pinned.contains(key) && self.pinned.len() < room {
+            self.pinned.push(key.clone());
+        }
+        self.pinned.contains(key)
+    }
+
+    pub fn snapshot(&self, running: Vec<Arc<Report>>) -> Snapshot {
+        Snapshot { volumes: self.volumes().cloned().collect(), context: self.context.clone(), running }
+    }
+}
+
+impl Context {
+    fn saw(&mut self, ts: Timestamp) {
+        let (first, last) = self.span.unwrap_or((ts, ts));
+        self.span = Some((first.min(ts), last.max(ts)));
+    }
+
+    pub fn instance(&self, id: &str) -> Option<&Instance> {
+        self.instances.iter().rfind(|instance| *instance.id == *id)
+    }
+
+    fn instance_mut(&mut self, id: &Arc<str>) -> &mut Instance {
+        let index = self.instances.iter().rposition(|instance| instance.id == *id).unwrap_or_else(|| {
+            if self.instances.len() >= MOST_INSTANCES {
+                self.instances.remove(0);
+            }
+            self.instances.push(Instance::new(id.clone()));
+            self.instances.len() - 1
+        });
+        &mut self.instances[index]
+    }
+
+    /// The machine that a call was seen on. Failing that, the lens that saw it.
+    pub fn host_of(&self, report: &Report) -> Arc<str> {
+        self.instance(&report.instance).map_or(&report.instance, |instance| &instance.host).clone()
+    }
+}
+
+impl Snapshot {
+    /// Every finished call that is remembered, in no order.
+    pub fn calls(&self) -> impl Iterator<Item = &Arc<Report>> {
+        let Context { unattributed, routine_polls, troubled_polls, .. } = &self.context;
+        self.volumes
+            .iter()
+            .flat_map(|volume| &volume.calls)
+            .chain(unattributed)
+            .chain(routine_polls)
+            .chain(troubled_polls)
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,136 @@
+//! One volume: its latest calls, and where they left it.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use crate::{
+    csi::{Method, Role, Step},
+    grpc::Code,
+    redact::Text,
+    report::{Report, Timestamp},
+};
+
+const MOST_CALLS: usize = 100;
+const MOST_CALL_BYTES: usize = 256 << 10;
+const MOST_PLACES: usize = 128;
+/// The map's entry, its key and the allocator's share.
+const OVERHEAD: usize = 256;
+
+#[derive(Clone, Default)]
+pub struct Volume {
+    pub id: Text,
+    pub name: Text,
+    pub pvc: Text,
+    /// The keys of the context that CreateVolume returned.
+    pub created_context: Vec<Text>,
+    /// In the order that they ended.
+    pub calls: VecDeque<Arc<Report>>,
+    pub forgotten_calls: usize,
+    pub places: Vec<Place>,
+    call_bytes: usize,
+}
+
+/// A node or path that the volume was seen to reach or to leave. Existing at all is a place too.
+#[derive(Clone)]
+pub struct Place {
+    pub step: Step,
+    pub at: Text,
+    /// What a publish rests on.
+    pub staging_path: Text,
+    /// Where it was seen. Nomad uses the same paths on every node.
+    pub host: Arc<str>,
+    pub is_held: bool,
+    /// False once a call that may have changed it has ended with no clear result.
+    pub is_certain: bool,
+    pub since: Timestamp,
+}
+
+impl Volume {
+    pub fn held(&self, step: Step) -> impl Iterator<Item = &Place> {
+        self.places.iter().filter(move |place| place.step == step && place.is_held)
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        self.places.iter().any(|place| place.step == Step::Create && !place.is_held)
+    }
+
+    /// About what it takes in memory.
+    pub(super) fn weight(&self) -> usize {
+        if self.calls.is_empty() {
+            return 0;
+        }
+        let places =
+            self.places.iter().map(|place| size_of::<Place>() + place.at.len() + place.staging_path.len());
+        let names =
+            [&self.id, &self.name, &self.pvc].into_iter().chain(&self.created_context).map(|name| name.len());
+        size_of::<Self>() + OVERHEAD + self.call_bytes + places.chain(names).sum::<usize>()
+    }
+
+    pub(super) fn record(&mut self, report: &Arc<Report>, host: &Arc<str>) {
+        self.learn_names(report);
+        self.calls.push_back(report.clone());
+        self.call_bytes += report.weight();
+        while self.calls.len() > MOST_CALLS || (self.calls.len() > 1 && self.call_bytes > MOST_CALL_BYTES) {
+            self.call_bytes -= self.calls.pop_front().map_or(0, |oldest| oldest.weight());
+            self.forgotten_calls += 1;
+        }
+        if (report.method, report.code) == (Some(Method::CreateVolume), Some(Code::Ok)) {
+            self.created_context.clone_from(&report.context_keys);
+        }
+        self.move_places(report, host);
+    }
+
+    pub fn learn_names(&mut self, report: &Report) {
+        for (known, given) in [
+            (&mut self.id, &report.volume_id),
+            (&mut self.name, &report.volume_name),
+            (&mut self.pvc, &report.pvc),
+        ] {
+            if !given.is_empty() && known != given {
+                known.clone_from(given);
+            }
+        }
+    }
+
+    fn move_places(&mut self, report: &Report, host: &Arc<str>) {
+        let Some(role @ (Role::Setup(step) | Role::Teardown(step))) = report.role() else { return };
+        if report.method == Some(Method::CreateSnapshot) {
+            return;
+        }
+        let (is_held, at) = (role == Role::Setup(step), report.place());
+        let is_here = |place: &Place| {
+            let is_same_host = step < Step::Stage || place.host == *host;
+            place.step == step && is_same_host && (place.at == *at || at.is_empty())
+        };
+        let succeeded = report.code == Some(Code::Ok);
+        let mut is_known = false;
+        for place in self.places.iter_mut().filter(|place| is_here(place)) {
+            is_known = true;
+            // Logs that were joined end to end are not in order.
+            if succeeded && report.ts >= place.since {
+                (place.is_held, place.is_certain, place.since, place.host) =
+                    (is_held, true, report.ts, host.clone());
+            } else if !succeeded && place.is_held != is_held && report.attempts > 0 {
+                // A call that failed may have done half its work, or be at it still.
+                place.is_certain = false;
+            }
+        }
+        if succeeded && !is_known {
+            if self.places.len() >= MOST_PLACES {
+                self.places.remove(self.places.iter().position(|place| !place.is_held).unwrap_or(0));
+            }
+            let staging_path =
+                if step == Step::Publish { report.staging_path.clone() } else { Text::default() };
+            let (at, host) = (at.clone(), host.clone());
+            self.places.reserve_exact(1);
+            self.places.push(Place {
+                step,
+                at,
+                staging_path,
+                host,
+                is_held,
+                is_certain: true,
+                since: report.ts,
+            });
+        }
+    }
+}

@@ -1,0 +1,177 @@
+//! Lets the plugin's work go on when its caller gives up, and lets the caller's next try join it.
+//!
+//! A finished result is never kept, since another replica may have undone it.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::{
+    sync::watch,
+    time::{Instant, timeout},
+};
+
+use super::{Middleware, Next};
+use crate::{
+    call::{Call, Refusal, Reply},
+    csi::Method,
+    grpc::Code,
+    intent::Intent,
+    journal::{Journal, Outcome},
+    observer::Observer,
+    report::Origin,
+    text::span,
+};
+
+pub const NAME: &str = "outlive";
+/// A request this large is past every limit in the spec, and not worth a second copy.
+const LARGEST_REQUEST: usize = 64 << 10;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Settings {
+    pub methods: Vec<Method>,
+    pub max_duration: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { methods: Vec::new(), max_duration: Duration::from_mins(10) }
+    }
+}
+
+/// The work that can be joined. Each counts against `max_in_flight`.
+#[derive(Clone, Default)]
+pub struct Works(Arc<Mutex<HashMap<Key, Work>>>);
+
+/// The method, the request with its maps in order, and the compression that its caller can read.
+type Key = (Method, Arc<[u8]>, Option<http::HeaderValue>);
+
+struct Work {
+    id: u64,
+    intent: Option<Arc<Intent>>,
+    result: watch::Sender<Option<Reply>>,
+}
+
+#[derive(Clone)]
+pub struct Outlive {
+    pub settings: Settings,
+    pub works: Works,
+    pub observer: Arc<Observer>,
+}
+
+impl<S: Next> Middleware<Call, S> for Outlive {
+    type Response = Reply;
+
+    async fn handle(&self, call: Call, next: &S) -> Reply {
+        let Some(key) = self.key(&call) else { return next.send(call).await };
+        if let Some((id, mut result)) = self.works.join(&key) {
+            call.journal.notes().joined = Some(id);
+            call.journal.fixed(NAME);
+            return wait(&mut result).await;
+        }
+        let journal = call.journal.clone();
+        let mut first_caller = FirstCaller { result: self.start(key, call, next), journal };
+        wait(&mut first_caller.result).await
+    }
+}
+
+async fn wait(result: &mut watch::Receiver<Option<Reply>>) -> Reply {
+    let reply = result.wait_for(Option::is_some).await.ok().and_then(|reply| reply.clone());
+    reply.unwrap_or_else(|| Refusal::unavailable("the call that this one waited for was given up").into())
+}
+
+/// Notes, if its caller leaves early, that the work will have an outcome of its own.
+struct FirstCaller {
+    result: watch::Receiver<Option<Reply>>,
+    journal: Arc<Journal>,
+}
+
+impl Drop for FirstCaller {
+    fn drop(&mut self) {
+        let is_working = self.result.borrow().is_none() && self.result.has_changed().is_ok();
+        if is_working {
+            self.journal.notes().outlives = true;
+            self.journal.fixed(NAME);
+        }
+    }
+}
+
+impl Outlive {
+    fn key(&self, call: &Call) -> Option<Key> {
+        let request = call.request.message().filter(|_| self.settings.methods.contains(&call.method))?;
+        let encodings = call.journal.metadata.get("grpc-accept-encoding");
+        (request.bytes.len() <= LARGEST_REQUEST)
+            .then(|| (call.method, request.canonical().into(), encodings.cloned()))
+    }
+
+    fn start(&self, key: Key, mut call: Call, next: &impl Next) -> watch::Receiver<Option<Reply>> {
+        let (sender, receiver) = watch::channel(None);
+        let work = Work { id: call.journal.id, intent: call.intent.clone(), result: sender.clone() };
+        let listing = self.works.list(key, work);
+        let (ticket, limit) = (self.observer.work_ticket(&call.journal), self.settings.max_duration);
+        call.deadline = Some(Instant::now() + limit);
+        let working = timeout(limit, next.send(call.clone()));
+        let run = async move {
+            let too_long = |_| {
+                Refusal::out_of_time(format_args!("outlive.max_duration, {}, passed", span(limit))).into()
+            };
+            let outcome = tokio::select! {
+                biased;
+                reason = unwanted(&call, &sender) => Outcome::new(Origin::Lens, Code::Canceled, reason),
+                ended = working => {
+                    let reply = ended.unwrap_or_else(too_long);
+                    let outcome = Outcome::from(&reply);
+                    sender.send_replace(Some(reply));
+                    outcome
+                }
+            };
+            drop(listing);
+            call.journal.notes().work_outcome = Some(outcome);
+        };
+        tokio::spawn(async move { ticket.watch(run).await });
+        receiver
+    }
+}
+
+/// Completes, with the reason, when nobody waits for the work and it should not go on.
+async fn unwanted(call: &Call, waiters: &watch::Sender<Option<Reply>>) -> &'static str {
+    waiters.closed().await;
+    if call.journal.attempts() == 0 {
+        return "csi-lens: dropped, as its caller left before it was sent";
+    }
+    call.reversed().await;
+    waiters.closed().await;
+    "csi-lens: cancelled, as its caller had left and the opposite call arrived"
+}
+
+impl Works {
+    fn join(&self, key: &Key) -> Option<(u64, watch::Receiver<Option<Reply>>)> {
+        let works = self.0.lock();
+        // If an opposing call has overlapped the work, its OK may be out of date when it comes.
+        let work = works
+            .get(key)
+            .filter(|work| !work.intent.as_ref().is_some_and(|intent| intent.is_contested()))?;
+        Some((work.id, work.result.subscribe()))
+    }
+
+    fn list(&self, key: Key, work: Work) -> Listing {
+        let listing = Listing { works: self.clone(), key: key.clone(), id: work.id };
+        self.0.lock().insert(key, work);
+        listing
+    }
+}
+
+struct Listing {
+    works: Works,
+    key: Key,
+    id: u64,
+}
+
+impl Drop for Listing {
+    fn drop(&mut self) {
+        let mut works = self.works.0.lock();
+        // Newer work may have taken the key.
+        if works.get(&self.key).is_some_and(|work| work.id == self.id) {
+            works.remove(&self.key);
+        }
+    }
+}

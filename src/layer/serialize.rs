@@ -1,0 +1,149 @@
+//! Lets one change run at a time for each volume or node, in arrival order.
+
+use std::{collections::HashMap, sync::Arc, time::Duration};
+
+use parking_lot::Mutex;
+use tokio::time::{Instant, sleep_until};
+use tokio_util::sync::CancellationToken;
+
+use super::{Middleware, Next};
+use crate::{
+    call::{Call, Refusal, Reply},
+    csi::Method,
+    intent::Intent,
+    text::{clip, span},
+};
+
+pub const NAME: &str = "serialize";
+/// A wait ends this long before the deadline, so that the caller is still there to hear why.
+const NOTICE: Duration = Duration::from_millis(50);
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Settings {
+    pub by: By,
+    pub max_wait: Duration,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self { by: By::Off, max_wait: Duration::from_mins(10) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum By {
+    Off,
+    Volume,
+    /// Attaches and detaches only.
+    Node,
+}
+
+/// Holds only calls in flight, and so is bounded by `max_in_flight`.
+#[derive(Clone, Default)]
+pub struct Queues(Arc<Mutex<HashMap<String, Vec<Entry>>>>);
+
+struct Entry {
+    id: u64,
+    method: Method,
+    volume: String,
+    arrived: Instant,
+    intent: Option<Arc<Intent>>,
+    /// Fired when the call may run.
+    turn: CancellationToken,
+}
+
+impl Entry {
+    fn runs(&self) -> bool {
+        self.turn.is_cancelled()
+    }
+
+    fn reverses(&self, other: &Self) -> bool {
+        matches!((&self.intent, &other.intent), (Some(ours), Some(theirs)) if ours.reverses(theirs))
+    }
+}
+
+#[derive(Clone)]
+pub struct Serialize {
+    pub settings: Settings,
+    pub queues: Queues,
+}
+
+impl<S: Next> Middleware<Call, S> for Serialize {
+    type Response = Reply;
+
+    async fn handle(&self, call: Call, next: &S) -> Reply {
+        let Some(place) = self.enqueue(&call) else { return next.send(call).await };
+        if !place.turn.is_cancelled() {
+            call.journal.fixed(NAME);
+            let last_moment = call.deadline.and_then(|deadline| deadline.checked_sub(NOTICE));
+            let give_up = last_moment.into_iter().fold(Instant::now() + self.settings.max_wait, Instant::min);
+            tokio::select! {
+                biased;
+                () = call.reversed() => return Refusal::reversed().into(),
+                () = place.turn.cancelled() => {}
+                () = sleep_until(give_up) => return place.refusal().into(),
+            }
+        }
+        next.send(call).await
+    }
+}
+
+impl Serialize {
+    fn enqueue(&self, call: &Call) -> Option<Place> {
+        let request =
+            call.request.message().filter(|_| self.settings.by != By::Off && call.method.is_change())?;
+        let volume = request.text(if call.method == Method::CreateVolume { "name" } else { "volume_id" });
+        let key = if self.settings.by == By::Node { request.text("node_id") } else { volume };
+        if key.is_empty() {
+            return None;
+        }
+        let (id, turn) = (call.journal.id, CancellationToken::new());
+        let (volume, intent) = (clip(volume, 200).into(), call.intent.clone());
+        let entry =
+            Entry { id, method: call.method, volume, arrived: Instant::now(), intent, turn: turn.clone() };
+        let mut queues = self.queues.0.lock();
+        let queue = queues.entry(key.into()).or_default();
+        // Sending the opposite call is how CSI cancels, so it must not wait for what it would cancel.
+        if queue.is_empty() || queue.iter().any(|other| other.runs() && entry.reverses(other)) {
+            turn.cancel();
+        }
+        queue.push(entry);
+        Some(Place { queues: self.queues.clone(), key: key.into(), id, turn })
+    }
+}
+
+/// A call's place in its queue, from arrival until it ends.
+struct Place {
+    queues: Queues,
+    key: String,
+    id: u64,
+    turn: CancellationToken,
+}
+
+impl Place {
+    fn refusal(&self) -> Refusal {
+        let queues = self.queues.0.lock();
+        let running = queues.get(&self.key).and_then(|queue| queue.iter().find(|entry| entry.runs()));
+        let in_the_way =
+            running.map_or("another call".into(), |Entry { method, volume, id, arrived, .. }| {
+                format!(
+                    "{method} for {volume} (call {id}), which arrived {} ago and still runs",
+                    span(arrived.elapsed())
+                )
+            });
+        Refusal::aborted(format_args!("gave up waiting behind {in_the_way}"))
+    }
+}
+
+impl Drop for Place {
+    fn drop(&mut self) {
+        let mut queues = self.queues.0.lock();
+        let Some(queue) = queues.get_mut(&self.key) else { return };
+        queue.retain(|entry| entry.id != self.id);
+        match queue.first() {
+            None => drop(queues.remove(&self.key)),
+            Some(first) if !queue.iter().any(Entry::runs) => first.turn.cancel(),
+            Some(_) => {}
+        }
+    }
+}
