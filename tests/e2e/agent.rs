@@ -58,15 +58,16 @@ impl Agent {
         serde_json::from_str(&text).map_err(|_| text)
     }
 
-    /// Starts the demo plugin as plugin `id`. `lens` holds the lens's settings, or is `None` for no lens.
+    /// Starts the demo plugin as plugin `id`, in a job called `id`, or `id-kind` if it is not a monolith.
+    /// `lens` holds the lens's settings, or is `None` for no lens.
     pub fn launch_plugin(&self, id: &str, kind: &str, lens: Option<&str>, plugin_args: &[&str]) {
-        let admin = format!("/run/{id}");
+        let job = if kind == "monolith" { id.to_owned() } else { format!("{id}-{kind}") };
         let wrapper = ["run", "--config=${NOMAD_TASK_DIR}/lens.toml", "--", BINARY];
         let args =
             json!([if lens.is_some() { &wrapper[..] } else { &[] }, &["demo-plugin"], plugin_args].concat());
         let settings = lens.unwrap_or_default();
         let job = format!(
-            r#"job "{id}" {{
+            r#"job "{job}" {{
               datacenters = ["dc1"]
               group "plugin" {{
                 task "plugin" {{
@@ -76,7 +77,7 @@ impl Agent {
                     args    = {args}
                   }}
                   env {{
-                    CSILENS_ADMIN = "{admin}.sock"
+                    CSILENS_ADMIN = "/run/{job}.sock"
                   }}
                   template {{
                     destination = "local/lens.toml"
@@ -117,6 +118,14 @@ impl Agent {
 
     /// Runs a job on a volume, and returns its first allocation once that runs or has failed.
     pub fn run_on(&self, volume: &str) -> Value {
+        self.submit_job_on(volume);
+        eventually("an allocation", || {
+            let first = self.first_allocation(&format!("on-{volume}"))?;
+            if first["ClientStatus"] == "pending" { Err(first.to_string()) } else { Ok(first) }
+        })
+    }
+
+    pub fn submit_job_on(&self, volume: &str) {
         let job = format!(
             r#"job "on-{volume}" {{
               datacenters = ["dc1"]
@@ -150,10 +159,6 @@ impl Agent {
             }}"#
         );
         self.nomad(&["job", "run", "-detach", "-"], &job).unwrap();
-        eventually("an allocation", || {
-            let first = self.first_allocation(&format!("on-{volume}"))?;
-            if first["ClientStatus"] == "pending" { Err(first.to_string()) } else { Ok(first) }
-        })
     }
 
     pub fn stop_job_on(&self, volume: &str) {
@@ -165,6 +170,14 @@ impl Agent {
         let first =
             allocations.as_array().and_then(|all| all.iter().min_by_key(|one| one["CreateIndex"].as_u64()));
         first.cloned().ok_or("nothing is placed".into())
+    }
+
+    /// `explain --json`, of the lens around a plugin.
+    pub fn explain(&self, plugin: &str, volume: &str) -> Value {
+        let mut command = self.inside(BINARY);
+        command.args(["explain", volume, "--json", "--admin", &format!("/run/{plugin}.sock")]);
+        let (Ok(text) | Err(text)) = output(&mut command, "");
+        serde_json::from_str(&text).unwrap_or_else(|_| panic!("{text}"))
     }
 
     /// The calls in a wrapped plugin's log.

@@ -2,7 +2,9 @@
 #![allow(clippy::unwrap_used, clippy::panic, reason = "a test fails by panicking")]
 
 mod agent;
+mod browser;
 mod nomad;
 mod other_stacks;
 mod process;
+mod screen;
 mod support;

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use crate::{
     agent::{Agent, BLOCK, MOUNT},
-    support::eventually,
+    support::{containing, eventually},
 };
 
 const FLAKY: &[&str] = &["--quirk=fail-attach=1"];
@@ -18,6 +18,7 @@ const PLUGINS: &[(&str, Option<&str>, &[&str])] = &[
     ("flaky", Some(""), FLAKY),
     ("silent-bare", None, SILENT),
     ("silent", Some("rules.delete-missing = true"), SILENT),
+    ("slow-detach", Some(""), &["--quirk=slow-detach=100s", "--volume=disk-7f3a"]),
     ("quirky-bare", None, QUIRKY),
     ("quirky", Some(""), QUIRKY),
 ];
@@ -25,7 +26,10 @@ const PLUGINS: &[(&str, Option<&str>, &[&str])] = &[
 static AGENT: LazyLock<Agent> = LazyLock::new(|| {
     let agent = Agent::start("1.11.3");
     PLUGINS.iter().for_each(|(id, lens, args)| agent.launch_plugin(id, "monolith", *lens, args));
-    PLUGINS.iter().for_each(|(id, ..)| agent.await_plugin(id));
+    for kind in ["controller", "node"] {
+        agent.launch_plugin("split", kind, Some(""), &["--quirk=slow-attach=100s", "--volume=disk-9b1c"]);
+    }
+    PLUGINS.iter().map(|(id, ..)| *id).chain(["split"]).for_each(|id| agent.await_plugin(id));
     agent
 });
 
@@ -125,4 +129,44 @@ fn nomad_1_3_uses_a_volume_through_the_lens() {
     agent.launch_plugin("flaky", "monolith", Some(""), FLAKY);
     agent.await_plugin("flaky");
     lives_its_whole_life(&agent, "flaky");
+}
+
+#[test]
+fn explain_finds_a_volume_by_nomads_id_and_shows_its_slow_detach() {
+    AGENT
+        .volume("register", "mysql", "slow-detach", &format!("external_id = \"disk-7f3a\"\n{MOUNT}"))
+        .unwrap();
+    let allocation = AGENT.run_on("mysql");
+    let allocation = allocation["ID"].as_str().unwrap();
+    for name in ["mysql", &allocation[..8]] {
+        let story = AGENT.explain("slow-detach", name);
+        assert_eq!(
+            (&story["volume_id"], &story["verdict"]["side"]),
+            (&"disk-7f3a".into(), &"none".into()),
+            "{story:#}"
+        );
+        assert_eq!(story["held_by"][0], format!("allocation {allocation}"));
+    }
+
+    AGENT.stop_job_on("mysql");
+    let summary = || AGENT.explain("slow-detach", "mysql")["verdict"]["summary"].to_string();
+    eventually("the detach", || {
+        containing(summary(), "ControllerUnpublishVolume from demo-node has been running")
+    });
+}
+
+#[test]
+fn a_controller_that_never_sees_nomads_id_points_to_the_running_attach() {
+    AGENT.volume("register", "postgres", "split", &format!("external_id = \"disk-9b1c\"\n{MOUNT}")).unwrap();
+    AGENT.submit_job_on("postgres");
+    let answer = eventually("the attach", || {
+        let answer = AGENT.explain("split-controller", "postgres");
+        if answer["running"][0]["method"] == "ControllerPublishVolume" {
+            Ok(answer)
+        } else {
+            Err(answer.to_string())
+        }
+    });
+    assert_eq!((&answer["running"][0]["volume_id"], answer.get("verdict")), (&"disk-9b1c".into(), None));
+    containing(answer["reasons"][0].to_string(), "External ID").unwrap();
 }

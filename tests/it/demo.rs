@@ -3,7 +3,7 @@
 use crate::support::*;
 
 #[tokio::test]
-async fn the_demo_shows_a_fix_a_retry_and_a_slow_call_and_leaves_nothing_behind() {
+async fn the_demo_shows_a_fix_a_retry_and_a_slow_call_and_its_cure_and_leaves_nothing_behind() {
     let home = Home::new();
     let ended = finish(home.command(&["demo"])).await;
     assert_eq!(ended.status, 0, "{}", ended.stderr);
@@ -13,6 +13,8 @@ async fn the_demo_shows_a_fix_a_retry_and_a_slow_call_and_leaves_nothing_behind(
         "attempts=3",
         "retries_total",
         "still running",
+        "deadline-too-short",
+        "joined=call",
     ];
     assert_has(ended.stdout, &shown);
     assert_eq!(std::fs::read_dir(home.path()).unwrap().count(), 0);
@@ -37,6 +39,7 @@ async fn a_kept_demo_serves_until_it_is_interrupted() {
     };
     let address = eventually("the demo's advice", async || address()).await;
     assert_eq!(http_get(&address, "/readyz").await.0, 200);
+    assert_fields(&home.explain(&["stuck"]).await, json!({"attached_to": ["node-1"]}));
     demo.signal(rustix::process::Signal::INT);
     assert_eq!(demo.status().await, Some(0));
     assert!(tokio::net::TcpStream::connect(address).await.is_err());

@@ -3,16 +3,20 @@
 
 mod child;
 mod demo;
+mod explain;
 mod findings;
 mod install;
 mod log;
 mod metrics;
+mod outlive;
 mod reload;
 mod retry;
 mod rules;
+mod saved_logs;
 mod secrets;
 mod settings;
 mod sockets;
 mod support;
 mod traces;
+mod viewers;
 mod wire;

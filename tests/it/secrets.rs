@@ -81,6 +81,18 @@ async fn a_marker_in_every_secret_place_is_in_no_output() {
         }
 
         let mut outputs = vec![http_get(&port, "/metrics").await.1, finish(command("check")).await.stdout];
+        for viewer in [
+            &["tap", "--no-follow", "--json"][..],
+            &["top"],
+            &["explain", "v"],
+            &["explain", "--json"],
+            &["explain", "--html=page.html"],
+        ] {
+            let ended = finish(home.command(viewer)).await;
+            assert_eq!(ended.status, 0, "{}", ended.stderr);
+            outputs.push(ended.stdout);
+        }
+        outputs.push(std::fs::read_to_string(home.file("page.html")).unwrap());
         lens.stop().await;
         outputs.extend([lens.text(), format!("{:?}", collector.awaited(12).await)]);
         for output in &outputs {

@@ -82,6 +82,12 @@ impl Home {
         self.path().join(name)
     }
 
+    /// `explain --json`, of the lens that runs here.
+    pub async fn explain(&self, args: &[&str]) -> Value {
+        let ended = finish(self.command(&[&["explain", "--json"], args].concat())).await;
+        serde_json::from_str(&ended.stdout).unwrap_or_else(|_| panic!("{}{}", ended.stdout, ended.stderr))
+    }
+
     pub fn listen(&self) -> PathBuf {
         self.file("csi.sock")
     }
