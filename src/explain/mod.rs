@@ -46,6 +46,7 @@ pub struct Found {
     pub advice: String,
     pub count: usize,
     pub last_seen: Timestamp,
+    pub last_volume: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -230,6 +231,7 @@ pub fn tally<'a>(calls: impl Iterator<Item = &'a Arc<Report>>) -> Vec<Found> {
         advice: findings::advice(finding, call.method).into(),
         count,
         last_seen: call.ts,
+        last_volume: call.volume_label().into(),
     });
     let mut found: Vec<_> = found.collect();
     found.sort_by_key(|found| (Reverse(found.last_seen), found.finding.id.clone()));

@@ -95,13 +95,16 @@ impl Split {
         Self { attempts, backoff, queue, idle }
     }
 
-    pub fn parts(&self) -> [(Phase, &'static str, Duration); 4] {
+    /// Those that took any time.
+    pub fn parts(&self) -> impl Iterator<Item = (Phase, &'static str, Duration)> {
         [
             (Phase::Attempt, "in the plugin", self.attempts),
             (Phase::Backoff, "backoff", self.backoff),
             (Phase::Queue, "queued", self.queue),
             (Phase::Idle, "nothing sent", self.idle),
         ]
+        .into_iter()
+        .filter(|(.., length)| !length.is_zero())
     }
 }
 
@@ -118,7 +121,10 @@ mod tests {
             r#"{"ts":"2026-01-05T10:00:31Z","duration_ms":1000,"attempts":1}"#,
         ];
         let calls = lines.map(|line| Arc::new(serde_json::from_str(line).unwrap()));
-        assert_eq!(Split::of(&calls).parts().map(|(.., total)| total.as_secs()), [8, 2, 1, 20]);
+        assert_eq!(
+            Split::of(&calls).parts().map(|(.., total)| total.as_secs()).collect::<Vec<_>>(),
+            [8, 2, 1, 20]
+        );
         assert!(
             matches!(rows(&calls)[..], [Row::Call(_), Row::Call(_), Row::Gap(gap), Row::Call(_)] if gap.as_secs() == 20)
         );

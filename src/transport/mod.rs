@@ -3,7 +3,7 @@
 //! This is built on `h2` itself. hyper adds headers of its own, hides whether a request was sent,
 //! and does not expose every limit that has to be raised.
 
-mod authority;
+pub mod authority;
 mod buffer;
 mod endpoint;
 mod link;

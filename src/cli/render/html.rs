@@ -99,7 +99,10 @@ fn volume(story: &Story, is_one_of_many: bool) -> Markup {
             @if is_one_of_many { (verdict(&story.verdict)) }
             dl { @for (label, value) in state(story) { dt { (label) } dd { (printable(&value)) } } }
             (waterfall(&story.calls))
-            p.legend { @for (phase, name, length) in story.time.parts() { span { i.(class(phase)) {} (name) " " b { (span(length)) } } } }
+            p.legend {
+                @for (phase, name, length) in story.time.parts() { span { i.(class(phase)) {} (name) " " b { (span(length)) } } }
+                span.quiet { "Click a call for its details." }
+            }
         }
     }
 }

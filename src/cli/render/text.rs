@@ -103,8 +103,8 @@ impl Page {
         let total = |(phase, name, length)| {
             format!("{} {name} {}", paint(mark(phase).0, mark(phase).1), span(length))
         };
-        let parts = story.time.parts().into_iter().filter(|(.., length)| !length.is_zero());
-        self.text += &format!("\n  {}\n", parts.map(total).collect::<Vec<_>>().join("   "));
+
+        self.text += &format!("\n  {}\n", story.time.parts().map(total).collect::<Vec<_>>().join("   "));
         self.notes(&story.notes);
     }
 
@@ -222,13 +222,14 @@ impl Page {
                     }
                 }
             };
-            let (mut bar, mut reached) = (String::new(), Duration::ZERO);
+            let (mut bar, mut reached, mut drawn) = (String::new(), Duration::ZERO, 0);
             for (phase, length) in timeline::phases(call) {
                 let (own_style, glyph) = mark(phase);
                 // An attempt shows however short it was.
-                let width = cells(reached + length) - cells(reached);
+                let width = cells(reached + length).saturating_sub(drawn);
                 let glyphs =
                     if width == 0 && phase == Phase::Attempt { "▏".into() } else { glyph.repeat(width) };
+                drawn += glyphs.chars().count();
                 bar += &paint(if phase == Phase::Attempt { style } else { own_style }, glyphs).to_string();
                 reached += length;
             }

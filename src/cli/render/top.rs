@@ -41,8 +41,14 @@ const FINDINGS: &[(&str, Constraint)] = &[
     (" AGO", Constraint::Length(6)),
     ("FINDING", Constraint::Length(23)),
     (" CALLS", Constraint::Length(5)),
-    ("LATEST", Constraint::Fill(1)),
+    ("SIDE", Constraint::Length(12)),
+    ("LATEST VOLUME", Constraint::Fill(1)),
 ];
+
+/// The end of an ID that is a URL tells it from the others, and `explain` takes it.
+fn short(volume: &str) -> String {
+    volume.rsplit('/').next().filter(|end| volume.len() > 32 && !end.is_empty()).unwrap_or(volume).into()
+}
 
 fn state(call: &Report) -> String {
     match call.attempts {
@@ -62,14 +68,13 @@ fn sections(overview: &Overview) -> [Section; 3] {
             1..10 => Color::Yellow,
             _ => Color::Red,
         };
-        // The end of an ID that is a URL is what tells it from the others.
-        let volume = call.volume_label().rsplit('/').next().unwrap_or_default();
+
         (
             color,
             vec![
                 span(call.duration),
                 call.method_name().into(),
-                volume.into(),
+                short(call.volume_label()),
                 call.node_id.to_string(),
                 state(call),
             ],
@@ -89,7 +94,13 @@ fn sections(overview: &Overview) -> [Section; 3] {
         let ago = span(Timestamp::now().since(found.last_seen));
         (
             Color::Yellow,
-            vec![ago, found.finding.id.to_string(), found.count.to_string(), found.finding.summary.clone()],
+            vec![
+                ago,
+                found.finding.id.to_string(),
+                found.count.to_string(),
+                found.finding.side.name().into(),
+                short(&found.last_volume),
+            ],
         )
     });
     [

@@ -3,7 +3,7 @@
 //! Old Nomad, and gRPC for Python and C++, send the socket's path there. h2 resets such a stream
 //! before any service sees it, and has no switch for that.
 
-mod frames;
+pub mod frames;
 mod hpack;
 
 use std::{

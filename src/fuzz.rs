@@ -1,0 +1,164 @@
+//! What the targets in `fuzz/` run: one function for each parser, with what must hold for any input.
+
+use std::{sync::Arc, time::Duration};
+
+use bytes::BytesMut;
+use futures_util::FutureExt;
+use http::{HeaderMap, HeaderValue};
+
+use crate::{
+    call::{Call, Refusal, Reply},
+    cli::render,
+    config::Sources,
+    csi::{Message, Method},
+    explain::{
+        explain,
+        replay::{Lines, replay},
+    },
+    findings::{self, Exchange},
+    grpc::{self, Code, frame},
+    journal::Journal,
+    payload::Payload,
+    redact::{Policy, Redactor},
+    rules::Rules,
+    transport::{Endpoint, authority::frames::Frames},
+};
+
+/// How the reads are split changes nothing, and what has been repaired needs no more repair.
+pub fn authority(data: &[u8]) {
+    let Some((&size, frames)) = data.split_first() else { return };
+    let repair = |input: &[u8], size: usize| {
+        let (mut frames, mut out) = (Frames::default(), BytesMut::new());
+        let result = input.chunks(size).try_for_each(|piece| frames.feed(piece, &mut out));
+        (out, result.is_ok())
+    };
+    let input = [b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", frames].concat();
+    let whole = repair(&input, usize::MAX);
+    assert_eq!(repair(&input, usize::from(size) + 1), whole);
+    assert!(repair(&whole.0, usize::MAX).1);
+}
+
+/// Message boundaries are found wherever the body is cut, and inflation keeps to its limit.
+pub fn framing(data: &[u8]) {
+    let Some((&size, body)) = data.split_first() else { return };
+    let scan = |size: usize| {
+        let mut scanner = frame::Scanner::default();
+        (
+            body.chunks(size).map(|piece| scanner.scan(piece)).max(),
+            scanner.remaining(),
+            scanner.is_mid_message(),
+        )
+    };
+    assert_eq!(scan(usize::from(size) + 1), scan(usize::MAX));
+    if let Some(frame::Frame::Plain(message)) = frame::only(body) {
+        assert_eq!((&frame::wrap(message)[..], frame::first(body)), (body, Some(message)));
+    }
+    for encoding in [&b"gzip"[..], b"deflate"] {
+        assert!(frame::inflate(encoding, body, 1000).is_none_or(|message| message.len() <= 1000));
+    }
+}
+
+/// A timeout that is passed on is never shorter, nor longer by more than its rounding.
+pub fn timeout(data: &[u8]) {
+    let Ok(value) = HeaderValue::from_bytes(data) else { return };
+    let mut headers = HeaderMap::new();
+    headers.insert("grpc-timeout", value);
+    let Some(given) = grpc::timeout::get(&headers) else { return };
+    grpc::timeout::set(&mut headers, given);
+    let passed_on = grpc::timeout::get(&headers).unwrap_or(Duration::MAX);
+    assert!((given..=given + given / 10_000).contains(&passed_on));
+}
+
+/// An endpoint means the same file after it has been written out for the child.
+pub fn endpoint(data: &[u8]) {
+    if let Ok(endpoint) = String::from_utf8_lossy(data).parse::<Endpoint>() {
+        assert_eq!(endpoint.to_string().parse().ok(), Some(endpoint));
+    }
+}
+
+/// Any log can be explained and rendered, and cannot reach the terminal.
+pub fn saved_log(data: &[u8]) {
+    let Some(replayed) = Lines::new(data).ok().and_then(|lines| replay(vec![lines], Some("v")).ok()) else {
+        return;
+    };
+    for name in [None, Some("v")] {
+        let explanation = explain(&replayed.snapshot, name);
+        let text = anstream::adapter::strip_str(&render::text::explanation(&explanation)).to_string();
+        assert!(!text.contains(|c: char| c.is_control() && c != '\n'));
+        assert!(render::html::page(&explanation).is_none_or(|page| !page.contains("<script")));
+    }
+}
+
+/// Any request and answer can be judged, redacted and fixed, and stay well formed.
+pub fn message(data: &[u8]) {
+    let [method, cut, data @ ..] = data else { return };
+    let method = Method::ALL[usize::from(*method) % Method::ALL.len()];
+    let (request, answer) = data.split_at(usize::from(*cut).min(data.len()));
+    let (text, body) =
+        (String::from_utf8_lossy(answer), Payload::from_message(method.rpc().response, answer));
+    let payload = Payload::from_message(method.rpc().request, request);
+    let Some(request) = payload.message() else { return };
+    let journal = Arc::new(Journal::new(1, method.rpc().path, HeaderMap::new()));
+
+    findings::judge_request(request, &journal);
+    findings::judge_answer(&Exchange { method, request, code: Code::Ok, answer: body.message() }, &journal);
+    let policy = Policy::default();
+    let redactor = Redactor::new(&policy, Some(request), &journal.metadata);
+    redactor.plugin_text(&text);
+    assert!(redactor.body(request).is_some());
+    let canonical = request.canonical();
+    assert_eq!(Message { bytes: &canonical, ..request }.canonical(), canonical);
+
+    let mut call = Call {
+        method,
+        request: payload.clone(),
+        edited: None,
+        deadline: None,
+        intent: None,
+        journal: journal.clone(),
+    };
+    let mut reply = Reply { code: Code::Ok, body: body.clone(), ..Refusal::unavailable("").into() };
+    Rules::default().fix_request(&mut call).now_or_never();
+    Rules::default().fix_reply(&call, &mut reply);
+    assert!(
+        call.outgoing().message().is_some() && reply.body.message().is_some() == body.message().is_some()
+    );
+}
+
+/// Settings that are accepted mean the same when `check` has printed them.
+pub fn settings(data: &[u8]) {
+    let sources = Sources::default();
+    if let Ok(loaded) = sources.parse(&String::from_utf8_lossy(data)) {
+        assert_eq!(
+            sources.parse(&loaded.resolved.to_string()).ok().map(|again| again.settings),
+            Some(loaded.settings)
+        );
+    }
+}
+
+#[test]
+fn every_parser_takes_seeded_damage_to_a_good_input() {
+    use prost::Message as _;
+    let capabilities = vec![crate::demo::capability()];
+    let validation = crate::csi::pb::ValidateVolumeCapabilitiesRequest {
+        volume_capabilities: capabilities,
+        ..Default::default()
+    };
+    let mut random = fastrand::Rng::with_seed(6);
+    for (parser, good) in [
+        (authority as fn(&[u8]), &b"\x03\0\0\x08\x01\x04\0\0\0\x01\x83\x41\x04/a/b\x86"[..]),
+        (framing, b"\x02\0\0\0\0\x03abc"),
+        (timeout, b"1500m"),
+        (endpoint, b"unix://csi/csi.sock"),
+        (saved_log, include_bytes!("../tests/it/fixtures/node.log")),
+        (message, &[&[7, 200], &validation.encode_to_vec()[..]].concat()),
+        (settings, b"metrics = ':9809'\n[retry]\ncodes = ['ABORTED']\nmax_elapsed = '1m'\n"),
+    ] {
+        for _ in 0..300 {
+            let mut input = good.to_vec();
+            (0..random.usize(..4))
+                .for_each(|_| input[random.usize(..good.len())] = good[random.usize(..good.len())]);
+            parser(&input);
+        }
+    }
+}
