@@ -113,7 +113,9 @@ impl Presence {
         let access = fs::metadata(self.upstream.endpoint().path()).ok().map(|plugins| Access::like(&plugins));
         let (socket, current) =
             (Socket::bind(&self.listen, self.take_over, access).await?, self.current.clone());
-        Ok(self.callers.listen(socket, move |exchange| current.borrow().stack.clone().oneshot(exchange)))
+        let handler = move |exchange| current.borrow().stack.clone().oneshot(exchange);
+        let observer = self.observer.clone();
+        Ok(self.callers.listen(socket, handler, move |problem| observer.notice(Notice::problem(problem))))
     }
 
     pub async fn drop_callers(&mut self) {

@@ -19,8 +19,9 @@ use crate::{
 
 /// A body this small is never refused for lack of room, so Probe works under any load.
 const ALWAYS_FITS: usize = 1024;
-/// A message that inflates past this is forwarded undecoded, so that a bomb costs little.
-const LARGEST_INFLATED: usize = 8 << 20;
+/// A larger message is forwarded undecoded, so that it cannot hold up other calls for long. Callers
+/// in Go take only half of this.
+const LARGEST_DECODED: usize = 8 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Limits {
@@ -75,7 +76,9 @@ impl Buffers {
         }
         let wire = Bytes::from_owner(body);
         let plain = match frame::only(&wire) {
-            Some(Frame::Plain(message)) => Some(wire.slice_ref(message)),
+            Some(Frame::Plain(message)) => {
+                (message.len() <= LARGEST_DECODED).then(|| wire.slice_ref(message))
+            }
             Some(Frame::Compressed(data)) => self.inflate(headers, data)?,
             None => None,
         };
@@ -93,7 +96,7 @@ impl Buffers {
     }
 
     fn inflate(&self, headers: &HeaderMap, data: &[u8]) -> Result<Option<Bytes>, Refusal> {
-        let most = self.limits.max_message_size.as_u64().min(LARGEST_INFLATED as u64) as usize;
+        let most = self.limits.max_message_size.as_u64().min(LARGEST_DECODED as u64) as usize;
         let encoding = headers.get("grpc-encoding").map(|name| name.as_bytes()).unwrap_or_default();
         let Some(message) = frame::inflate(encoding, data, most + 1) else { return Ok(None) };
         self.check_size(message.len())?;

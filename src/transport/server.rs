@@ -1,6 +1,6 @@
 //! Serving the orchestrator's connections.
 
-use std::{future::Future, panic::AssertUnwindSafe, pin::pin, time::Duration};
+use std::{future::Future, io, mem, panic::AssertUnwindSafe, pin::pin, time::Duration};
 
 use futures_util::{FutureExt, StreamExt, stream::FuturesUnordered};
 use h2::RecvStream;
@@ -44,25 +44,39 @@ pub struct Listening {
 }
 
 impl Callers {
-    pub fn listen<H, F>(&self, socket: Socket, handler: H) -> Listening
+    /// `complain` is told when callers begin to be kept waiting.
+    pub fn listen<H, F>(
+        &self,
+        socket: Socket,
+        handler: H,
+        complain: impl Fn(&str) + Send + 'static,
+    ) -> Listening
     where
         H: Fn(Exchange) -> F + Clone + Send + 'static,
         F: Future + Send + 'static,
     {
         let (callers, draining) = (self.clone(), CancellationToken::new());
-        let accept = {
-            let draining = draining.clone();
-            async move {
-                loop {
-                    match socket.listener.accept().await {
-                        Ok((stream, _)) if callers.connections.len() < MOST_CONNECTIONS => {
-                            let serving = serve(stream, handler.clone(), draining.clone());
-                            callers
-                                .connections
-                                .spawn(callers.cut_off.clone().run_until_cancelled_owned(serving));
+        let told_to_drain = draining.clone();
+        let accept = async move {
+            let mut was_failing = false;
+            loop {
+                let has_room = callers.connections.len() < MOST_CONNECTIONS;
+                let accepted = if has_room {
+                    socket.listener.accept().await
+                } else {
+                    Err(io::Error::other("too many connections"))
+                };
+                match accepted {
+                    Ok((stream, _)) => {
+                        let serving = serve(stream, handler.clone(), told_to_drain.clone());
+                        callers.connections.spawn(callers.cut_off.clone().run_until_cancelled_owned(serving));
+                        was_failing = false;
+                    }
+                    Err(error) => {
+                        if !mem::replace(&mut was_failing, true) {
+                            complain(&format!("cannot accept callers, who wait meanwhile: {error}"));
                         }
-                        Ok(_) => {}
-                        Err(_) => sleep(ACCEPT_PAUSE).await,
+                        sleep(ACCEPT_PAUSE).await;
                     }
                 }
             }

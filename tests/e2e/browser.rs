@@ -1,7 +1,7 @@
 //! The page of `explain --html`, in headless Chromium with no network.
 
 use std::{
-    io::{BufRead, BufReader, Write},
+    io::{BufRead, BufReader, Read, Write},
     path::Path,
     process::{Child, ChildStdout, Command, Stdio},
 };

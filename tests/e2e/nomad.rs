@@ -44,8 +44,9 @@ fn lives_its_whole_life(agent: &Agent, plugin: &str) {
             .filter(|calls| calls.iter().any(|call| call["method"] == "DeleteVolume" && call["code"] == "OK"))
             .ok_or("no delete".into())
     });
-    let findings = calls.iter().flat_map(|call| call["findings"].as_array().unwrap());
-    assert!(findings.clone().all(|finding| finding == "empty-topology"), "{calls:#?}");
+    let findings = calls.iter().filter_map(|call| call["finding_details"].as_array()).flatten();
+    let unexpected: Vec<_> = findings.filter(|finding| finding["id"] != "empty-topology").collect();
+    assert!(unexpected.is_empty(), "{unexpected:#?}");
     let mut steps = calls.iter().filter(|call| call["volume_id"] == "vol-life" && call["code"] == "OK");
     for (method, attempts) in [
         ("CreateVolume", 1),

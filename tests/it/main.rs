@@ -4,11 +4,13 @@
 mod child;
 mod demo;
 mod explain;
+mod faults;
 mod findings;
 mod install;
 mod log;
 mod metrics;
 mod outlive;
+mod pressure;
 mod reload;
 mod retry;
 mod rules;

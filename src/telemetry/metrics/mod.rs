@@ -36,6 +36,7 @@ pub struct Metrics {
     fixes: IntCounterVec,
     findings: IntCounterVec,
     dropped: IntCounterVec,
+    tasks: IntGauge,
     up: IntGauge,
     ready: IntGauge,
     info: IntGaugeVec,
@@ -76,6 +77,7 @@ impl Metrics {
             fixes: counter("fixes_total", "Calls that a rule changed.", &["rule"])?,
             findings: counter("findings_total", "Calls in which a fault was found.", &["finding"])?,
             dropped: counter("dropped_total", "Lines, spans and events lost to a slow reader.", &["sink"])?,
+            tasks: gauge("tasks", "The lens's own asynchronous tasks. A steady climb is a leak.")?,
             up: gauge("plugin_up", "Whether the lens is connected to the plugin.")?,
             ready: gauge(
                 "plugin_ready",
@@ -108,6 +110,7 @@ impl Metrics {
             self.in_flight.with_label_values(&label).set(ages().count() as i64);
             self.oldest.with_label_values(&label).set(ages().max().unwrap_or_default().as_secs_f64());
         }
+        self.tasks.set(tokio::runtime::Handle::current().metrics().num_alive_tasks() as i64);
         self.up.set(health.up.into());
         self.ready.set(health.is_ready().into());
         self.info.reset();

@@ -5,7 +5,7 @@ use std::{
     sync::atomic::{AtomicUsize, Ordering},
 };
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::process::{Pid, Resource, Rlimit, Signal, kill_process, prlimit};
 use serde_json::Value;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -14,7 +14,8 @@ use tokio::{
 
 use super::{Home, eventually, in_time};
 
-pub const BINARY: &str = env!("CARGO_BIN_EXE_csi-lens");
+/// The benchmark names a release build, as cargo's own has the features that only tests need.
+pub const BINARY: &str = match option_env!("MEASURED_BINARY") { Some(path) => path, None => env!("CARGO_BIN_EXE_csi-lens") };
 
 impl Home {
     /// The binary, with none of this machine's variables.
@@ -57,23 +58,45 @@ pub struct Lens {
 }
 
 impl Lens {
-    pub fn spawn(home: &Home, mut command: Command) -> Self {
+    pub fn spawn(home: &Home, command: Command) -> Self {
         static COUNT: AtomicUsize = AtomicUsize::new(0);
         let log_file = home.file(&format!("{}.log", COUNT.fetch_add(1, Ordering::Relaxed)));
-        Self { process: command.stderr(File::create(&log_file).unwrap()).spawn().unwrap(), log_file }
+        let mut lens = Self::spawn_to(home, command, File::create(&log_file).unwrap().into());
+        lens.log_file = log_file;
+        lens
+    }
+
+    pub fn spawn_to(home: &Home, mut command: Command, stderr: Stdio) -> Self {
+        Self { process: command.stderr(stderr).spawn().unwrap(), log_file: home.file("no log") }
     }
 
     /// Returns once the lens listens.
     pub async fn start(home: &Home, command: Command) -> Self {
         let lens = Self::spawn(home, command);
-        eventually("the lens to start", async || {
-            lens.text()
-                .contains("serving test.")
-                .then_some(())
-                .or_else(|| lens.text().contains("serving demo.").then_some(()))
-        })
-        .await;
+        lens.says(" on unix:").await;
         lens
+    }
+
+    pub fn limit(&self, resource: Resource, most: u64) {
+        prlimit(Some(self.pid()), resource, Rlimit { current: Some(most), maximum: Some(most) }).unwrap();
+    }
+
+    pub fn descriptors(&self) -> usize {
+        fs::read_dir(format!("/proc/{}/fd", self.pid())).unwrap().count()
+    }
+
+    /// From `/proc/PID/status`, where sizes are in KiB.
+    pub fn status_number(&self, name: &str) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.pid())).unwrap();
+        status
+            .lines()
+            .find(|line| line.starts_with(name))
+            .unwrap()
+            .split_whitespace()
+            .nth(1)
+            .unwrap()
+            .parse()
+            .unwrap()
     }
 
     pub fn pid(&self) -> Pid {
@@ -130,11 +153,14 @@ impl Lens {
         http_get(&self.metrics_address().await, path).await
     }
 
-    /// The value of a series, written as on the page.
-    pub async fn metric(&self, series: &str) -> Option<f64> {
-        let page = self.get("/metrics").await.1;
-        page.lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' ')?.parse().ok())
+    pub async fn metric(&self, name: &str) -> Option<f64> {
+        series(&self.get("/metrics").await.1, name)
     }
+}
+
+/// The value of a series, named as on the page.
+pub fn series(page: &str, name: &str) -> Option<f64> {
+    page.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
 }
 
 pub async fn http_get(address: &str, path: &str) -> (u16, String) {

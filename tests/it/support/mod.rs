@@ -5,6 +5,7 @@ mod collector;
 mod lens;
 mod plugin;
 mod requests;
+mod soak;
 
 use std::{
     future::Future,
@@ -16,7 +17,7 @@ pub use prost::Message as _;
 pub use serde_json::{Value, json};
 pub use tonic::Code;
 
-pub use self::{client::*, collector::*, lens::*, plugin::*, requests::*};
+pub use self::{client::*, collector::*, lens::*, plugin::*, requests::*, soak::*};
 
 #[allow(clippy::all, dead_code)]
 pub mod pb {
