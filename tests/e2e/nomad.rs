@@ -37,13 +37,15 @@ fn lives_its_whole_life(agent: &Agent, plugin: &str) {
     agent.volume("create", "life", plugin, MOUNT).unwrap();
     assert_eq!(agent.run_on("life")["ClientStatus"], "running");
     agent.stop_job_on("life");
+    let calls_up_to = |method: &str| {
+        let has_it = |calls: &Vec<serde_json::Value>| calls.iter().any(|call| call["method"] == method);
+        eventually(method, || Some(agent.calls(plugin)).filter(has_it).ok_or("not logged".into()))
+    };
+    // Nomad would pass on a delete of a volume that is still attached.
+    calls_up_to("ControllerUnpublishVolume");
     eventually("the volume to be deleted", || agent.nomad(&["volume", "delete", "life"], ""));
 
-    let calls = eventually("the log", || {
-        Some(agent.calls(plugin))
-            .filter(|calls| calls.iter().any(|call| call["method"] == "DeleteVolume" && call["code"] == "OK"))
-            .ok_or("no delete".into())
-    });
+    let calls = calls_up_to("DeleteVolume");
     let findings = calls.iter().filter_map(|call| call["finding_details"].as_array()).flatten();
     let unexpected: Vec<_> = findings.filter(|finding| finding["id"] != "empty-topology").collect();
     assert!(unexpected.is_empty(), "{unexpected:#?}");

@@ -15,7 +15,10 @@ use tokio::{
 use super::{Home, eventually, in_time};
 
 /// The benchmark names a release build, as cargo's own has the features that only tests need.
-pub const BINARY: &str = match option_env!("MEASURED_BINARY") { Some(path) => path, None => env!("CARGO_BIN_EXE_csi-lens") };
+pub const BINARY: &str = match option_env!("MEASURED_BINARY") {
+    Some(path) => path,
+    None => env!("CARGO_BIN_EXE_csi-lens"),
+};
 
 impl Home {
     /// The binary, with none of this machine's variables.
