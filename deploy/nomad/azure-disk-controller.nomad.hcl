@@ -1,0 +1,82 @@
+# Azure Disk's controller, wrapped. Store its cloud settings first:
+#   nomad var put nomad/jobs/azure-disk-controller config=@azure.json
+# Lines marked `lens` are all that the lens adds.
+
+variable "lens_image" { # lens
+  type = string         # lens
+}                       # lens
+
+variable "plugin_image" {
+  type    = string
+  default = "mcr.microsoft.com/oss/v2/kubernetes-csi/azuredisk-csi:v1.34.5"
+}
+
+job "azure-disk-controller" {
+  type = "service"
+
+  group "controller" {
+    network {        # lens
+      port "lens" {} # lens: a dynamic port, as plugins share the host's network
+    }                # lens
+
+    service {                                   # lens
+      provider = "nomad"                        # lens
+      name     = "csi-lens"                     # lens
+      port     = "lens"                         # lens
+      tags     = ["workload=${NOMAD_JOB_NAME}"] # lens
+    }                                           # lens
+
+    task "install-lens" {                        # lens
+      driver = "docker"                          # lens
+      lifecycle {                                # lens
+        hook = "prestart"                        # lens
+      }                                          # lens
+      config {                                   # lens
+        image        = var.lens_image            # lens
+        args         = ["install", "/alloc/bin"] # lens
+        network_mode = "none"                    # lens
+      }                                          # lens
+      resources {                                # lens
+        cpu    = 50                              # lens
+        memory = 64                              # lens
+      }                                          # lens
+    }                                            # lens
+
+    task "plugin" {
+      driver       = "docker"
+      kill_timeout = "30s"
+
+      config {
+        image        = var.plugin_image
+        network_mode = "host"
+
+        entrypoint = ["/alloc/bin/csi-lens", "run", "--metrics=${NOMAD_ADDR_lens}", "--"] # lens
+        args = [
+          "/azurediskplugin", # lens: the image's own entry point
+          "--endpoint=unix:///csi/csi.sock",
+          "--allow-empty-cloud-config=false",
+        ]
+      }
+
+      env {
+        AZURE_CREDENTIAL_FILE = "/secrets/azure.json"
+      }
+
+      template {
+        destination = "secrets/azure.json"
+        data        = "{{ with nomadVar \"nomad/jobs/azure-disk-controller\" }}{{ .config }}{{ end }}"
+      }
+
+      csi_plugin {
+        id        = "azure-disk"
+        type      = "controller"
+        mount_dir = "/csi"
+      }
+
+      resources {
+        cpu    = 100
+        memory = 512
+      }
+    }
+  }
+}
