@@ -1,0 +1,66 @@
+groups:
+  - name: csi-lens
+    rules:
+      # A wrapped plugin takes the lens with it when it exits, which only `up` can show.
+      - alert: CsiPluginDown
+        expr: csi_lens_plugin_ready == 0 or up{job="csi-lens"} == 0
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $labels.workload }} is away, fails its Probe, or cannot be scraped"
+          description: Read the plugin's log for `health` and `plugin-exit` events.
+
+      # Callers give up after two minutes and try again. The window keeps the alert from flapping.
+      - alert: CsiCallStuck
+        expr: max_over_time(csi_lens_oldest_call_age_seconds[5m]) > 60
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.method }} on {{ $labels.workload }} has hung for over a minute"
+          description: "`csi-lens top` names the volume."
+
+      - alert: CsiAttachSlow
+        expr: |
+          histogram_quantile(0.9, sum without (code) (
+            rate(csi_lens_call_duration_seconds_bucket{method="ControllerPublishVolume"}[30m])
+          )) > 30
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Over a tenth of the attaches on {{ $labels.workload }} take more than 30 s"
+          description: "`csi-lens tap --slower-than 30s` shows them."
+
+      # By method, or successful polling would drown the few calls that matter.
+      - alert: CsiCallErrors
+        expr: |
+          sum without (code) (increase(csi_lens_call_duration_seconds_count{code!~"OK|UNIMPLEMENTED"}[15m])) >= 3
+          and
+          sum without (code) (increase(csi_lens_call_duration_seconds_count{code!~"OK|UNIMPLEMENTED"}[15m]))
+            / sum without (code) (increase(csi_lens_call_duration_seconds_count[15m])) > 0.2
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Over a fifth of the {{ $labels.method }} calls on {{ $labels.workload }} fail"
+          description: "`csi-lens explain` lists the worst problems first."
+
+      # The retry budget allows one retry in five calls, so a real storm's rate can be low.
+      - alert: CsiRetryStorm
+        expr: sum without (method, code) (increase(csi_lens_retries_total[10m])) > 50
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The lens retried over 50 times in ten minutes on {{ $labels.workload }}"
+          description: Retries may be hiding a failing backend. `csi-lens tap` shows each one.
+
+      - alert: CsiLensSettingsRejected
+        expr: csi_lens_config_valid == 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The settings file of {{ $labels.workload }} is broken, and would stop a restart"
+          description: The old settings still apply. `csi-lens check` names the mistake.

@@ -1,0 +1,112 @@
+# promtool test rules alerts_test.yml
+# In each case the workload `bad` must alert, and those beside it must not.
+rule_files:
+  - alerts.yml
+
+tests:
+  - name: plugin down
+    interval: 1m
+    input_series:
+      - { series: 'csi_lens_plugin_ready{job="csi-lens",workload="bad"}', values: 1 0x5 }
+      - { series: 'up{job="csi-lens",workload="gone"}', values: 1 0x5 }
+      - { series: 'csi_lens_plugin_ready{job="csi-lens",workload="restarted"}', values: 1 1 1 0 0 1 }
+      - { series: 'up{job="another",workload="unrelated"}', values: 0x5 }
+    alert_rule_test:
+      - { alertname: CsiPluginDown, eval_time: 2m }
+      - alertname: CsiPluginDown
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: csi-lens, workload: bad }
+            exp_annotations:
+              summary: bad is away, fails its Probe, or cannot be scraped
+              description: Read the plugin's log for `health` and `plugin-exit` events.
+          - exp_labels: { severity: critical, job: csi-lens, workload: gone }
+            exp_annotations:
+              summary: gone is away, fails its Probe, or cannot be scraped
+              description: Read the plugin's log for `health` and `plugin-exit` events.
+
+  - name: call stuck, also between the caller's tries
+    interval: 1m
+    input_series:
+      - { series: 'csi_lens_oldest_call_age_seconds{workload="bad",method="NodeStageVolume"}', values: 0 50 110 0x10 }
+      - { series: 'csi_lens_oldest_call_age_seconds{workload="busy",method="NodeStageVolume"}', values: 40x12 }
+    alert_rule_test:
+      - { alertname: CsiCallStuck, eval_time: 1m }
+      - alertname: CsiCallStuck
+        eval_time: 4m
+        exp_alerts:
+          - exp_labels: { severity: warning, workload: bad, method: NodeStageVolume }
+            exp_annotations:
+              summary: NodeStageVolume on bad has hung for over a minute
+              description: "`csi-lens top` names the volume."
+      - { alertname: CsiCallStuck, eval_time: 10m }
+
+  - name: attach slow
+    interval: 1m
+    input_series:
+      - { series: 'csi_lens_call_duration_seconds_bucket{workload="bad",method="ControllerPublishVolume",code="OK",le="30"}', values: 0+8x20 }
+      - { series: 'csi_lens_call_duration_seconds_bucket{workload="bad",method="ControllerPublishVolume",code="OK",le="60"}', values: 0+10x20 }
+      - { series: 'csi_lens_call_duration_seconds_bucket{workload="bad",method="ControllerPublishVolume",code="OK",le="+Inf"}', values: 0+10x20 }
+      - { series: 'csi_lens_call_duration_seconds_bucket{workload="rarely",method="ControllerPublishVolume",code="OK",le="30"}', values: 0+19x20 }
+      - { series: 'csi_lens_call_duration_seconds_bucket{workload="rarely",method="ControllerPublishVolume",code="OK",le="60"}', values: 0+20x20 }
+      - { series: 'csi_lens_call_duration_seconds_bucket{workload="rarely",method="ControllerPublishVolume",code="OK",le="+Inf"}', values: 0+20x20 }
+    alert_rule_test:
+      - { alertname: CsiAttachSlow, eval_time: 5m }
+      - alertname: CsiAttachSlow
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, workload: bad, method: ControllerPublishVolume }
+            exp_annotations:
+              summary: Over a tenth of the attaches on bad take more than 30 s
+              description: "`csi-lens tap --slower-than 30s` shows them."
+
+  - name: errors, however much polling succeeds
+    interval: 1m
+    input_series:
+      - { series: 'csi_lens_call_duration_seconds_count{workload="bad",method="CreateVolume",code="INTERNAL"}', values: 0+1x20 }
+      - { series: 'csi_lens_call_duration_seconds_count{workload="bad",method="CreateVolume",code="OK"}', values: 0+1x20 }
+      - { series: 'csi_lens_call_duration_seconds_count{workload="bad",method="Probe",code="OK"}', values: 0+100x20 }
+      - { series: 'csi_lens_call_duration_seconds_count{workload="busy",method="CreateVolume",code="INTERNAL"}', values: 0+1x20 }
+      - { series: 'csi_lens_call_duration_seconds_count{workload="busy",method="CreateVolume",code="OK"}', values: 0+9x20 }
+      - { series: 'csi_lens_call_duration_seconds_count{workload="once",method="CreateVolume",code="INTERNAL"}', values: 0x5 1x15 }
+      - { series: 'csi_lens_call_duration_seconds_count{workload="plain",method="GetCapacity",code="UNIMPLEMENTED"}', values: 0+1x20 }
+    alert_rule_test:
+      - { alertname: CsiCallErrors, eval_time: 5m }
+      - alertname: CsiCallErrors
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, workload: bad, method: CreateVolume }
+            exp_annotations:
+              summary: Over a fifth of the CreateVolume calls on bad fail
+              description: "`csi-lens explain` lists the worst problems first."
+
+  - name: retry storm, over all methods together
+    interval: 1m
+    input_series:
+      - { series: 'csi_lens_retries_total{workload="bad",method="CreateVolume",code="ABORTED"}', values: 0+4x20 }
+      - { series: 'csi_lens_retries_total{workload="bad",method="NodeStageVolume",code="UNAVAILABLE"}', values: 0+4x20 }
+      - { series: 'csi_lens_retries_total{workload="calm",method="CreateVolume",code="ABORTED"}', values: 0+4x20 }
+    alert_rule_test:
+      - { alertname: CsiRetryStorm, eval_time: 8m }
+      - alertname: CsiRetryStorm
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, workload: bad }
+            exp_annotations:
+              summary: The lens retried over 50 times in ten minutes on bad
+              description: Retries may be hiding a failing backend. `csi-lens tap` shows each one.
+
+  - name: rejected settings, until they are mended
+    interval: 1m
+    input_series:
+      - { series: 'csi_lens_config_valid{workload="bad"}', values: 1 0 0 0 1 }
+      - { series: 'csi_lens_config_valid{workload="good"}', values: 1x4 }
+    alert_rule_test:
+      - alertname: CsiLensSettingsRejected
+        eval_time: 3m
+        exp_alerts:
+          - exp_labels: { severity: warning, workload: bad }
+            exp_annotations:
+              summary: The settings file of bad is broken, and would stop a restart
+              description: The old settings still apply. `csi-lens check` names the mistake.
+      - { alertname: CsiLensSettingsRejected, eval_time: 4m }
