@@ -1,0 +1,134 @@
+//! The shipped job files, under Nomad's Docker driver.
+
+use std::{fs, thread};
+
+use serde_json::Value;
+
+use crate::{
+    cluster::Cluster,
+    docker::{PLUGIN_IMAGE, events},
+    sandbox::{items, text},
+    support::{containing, eventually},
+};
+
+fn plugin_image() -> String {
+    format!("plugin_image={PLUGIN_IMAGE}")
+}
+
+/// Runs the script to its end on the volume `data`, and waits until the volume is detached again.
+fn run_app(cluster: &Cluster, script: &str, expected: &str) {
+    cluster.launch_app("data", script);
+    let allocation = cluster.allocation("app", "complete");
+    eventually("the app's output", || containing(cluster.log(&allocation, "app", "-stdout")?, expected));
+    cluster.nomad(&["job", "stop", "-purge", "-detach", "app"]).unwrap();
+    eventually("the claim to end", || {
+        let volume = cluster.api("volume/csi/data")?;
+        volume["WriteAllocs"]
+            .as_object()
+            .is_some_and(|all| all.is_empty())
+            .then_some(())
+            .ok_or(volume.to_string())
+    });
+}
+
+/// Stops the job, and returns its allocation. Each task must have ended once, with status 0.
+fn stop_cleanly(cluster: &Cluster, job: &str) -> Value {
+    cluster.nomad(&["job", "stop", "-detach", job]).unwrap();
+    let allocation = cluster.allocation(job, "complete");
+    for (task, state) in allocation["TaskStates"].as_object().unwrap() {
+        let ends = items(&state["Events"]).filter(|event| event["Type"] == "Terminated");
+        let statuses: Vec<_> = ends.map(|end| text(&end["Details"]["exit_code"])).collect();
+        assert_eq!(statuses, ["0"], "{task}: {state:#}");
+    }
+    allocation
+}
+
+#[test]
+fn data_outlives_its_container_with_a_plugin_that_is_wrapped_from_outside_its_image() {
+    let cluster = Cluster::start();
+    let docker = &cluster.docker;
+    let search = ["run", "--rm", "--network=none", "--entrypoint=find", PLUGIN_IMAGE, "/", "-xdev"];
+    let files = docker.run(&search).unwrap();
+    assert!(
+        files.contains("/bin/storage-server") && !files.contains("csi-lens") && !files.contains("/alloc")
+    );
+
+    let variables = [&plugin_image(), r#"plugin_command=["/entry.sh"]"#, r#"quirks=["fail-attach=1"]"#];
+    cluster.launch("demo", &variables);
+    cluster.await_plugin("demo", 1, 1);
+    let allocation = cluster.allocation("csi-demo", "running");
+    let id = text(&allocation["ID"]);
+    assert_eq!(docker.first_process(&format!("plugin-{id}")), "/alloc/bin/csi-lens");
+    let installed = cluster.log(&allocation, "install-lens", "-stdout").unwrap();
+    assert_eq!(installed.trim(), "installed /alloc/bin/csi-lens");
+
+    cluster.create_volume("data", "demo").unwrap();
+    run_app(&cluster, "echo remember me >/data/note && echo written", "written");
+    let stored = docker.path(&format!("/run/nomad/alloc/{id}/alloc/data/vol%2Ddata/note"));
+    assert_eq!(fs::read_to_string(stored).unwrap(), "remember me\n");
+    run_app(&cluster, "cat /data/note", "remember me");
+
+    let inside = ["alloc", "exec", "-i=false", "-task", "plugin", id, "/alloc/bin/csi-lens"];
+    let story = cluster.nomad(&[&inside[..], &["explain", "data"]].concat()).unwrap();
+    assert!(story.contains("vol-data") && story.contains("NodePublishVolume"), "{story}");
+
+    stop_cleanly(&cluster, "csi-demo");
+    let log = eventually("the plugin's exit", || {
+        containing(cluster.log(&allocation, "plugin", "-stderr")?, "plugin-exit")
+    });
+    let events = events(&log);
+    assert!(events.iter().any(|line| line["event"] == "plugin-exit" && line["status"] == 0), "{log}");
+    let attaches = events.iter().filter(|line| line["method"] == "ControllerPublishVolume");
+    assert_eq!(attaches.map(|call| &call["attempts"]).collect::<Vec<_>>(), [2, 1], "{log}");
+}
+
+#[test]
+fn a_lens_in_its_own_task_serves_a_controller_and_finishes_its_calls_when_stopped() {
+    const JOB: &str = "separate-controller";
+    let cluster = Cluster::start();
+    cluster.launch(JOB, &[&plugin_image(), r#"plugin_args=["--quirk=slow=CreateVolume:15s@slow"]"#]);
+    cluster.await_plugin("aws-ebs", 1, 0);
+    cluster.create_volume("quick", "aws-ebs").unwrap();
+
+    let allocation = thread::scope(|scope| {
+        let slow = scope.spawn(|| cluster.create_volume("slow", "aws-ebs"));
+        let running = r#"csi_lens_calls_in_flight{method="CreateVolume"} 1"#;
+        eventually("the slow call", || containing(cluster.ask_lens(JOB, "/metrics")?, running));
+        let allocation = stop_cleanly(&cluster, JOB);
+        slow.join().unwrap().unwrap();
+        allocation
+    });
+
+    let log = eventually("the log", || containing(cluster.log(&allocation, "lens", "-stderr")?, "vol-slow"));
+    let mut draining = events(&log).into_iter().skip_while(|line| line["event"] != "stop");
+    assert!(draining.any(|line| line["volume_id"] == "vol-slow" && line["code"] == "OK"), "{log}");
+}
+
+/// Proves the wrapping, the endpoint argument and the ports. The real plugins never run.
+#[test]
+fn every_vendors_jobs_become_healthy_on_one_host_with_a_stand_in_plugin() {
+    const PLUGINS: [&str; 4] = ["nfs", "azure-disk", "gce-pd", "aws-ebs"];
+    let cluster = Cluster::start();
+    let jobs = PLUGINS.map(|plugin| ["controller", "node"].map(|role| format!("{plugin}-{role}"))).concat();
+    for job in &jobs {
+        if job.starts_with("azure-disk") {
+            cluster
+                .nomad(&["var", "put", &format!("nomad/jobs/{job}"), r#"config={"cloud":"none"}"#])
+                .unwrap();
+        }
+        // Docker would make the real udev folders on this machine.
+        let udev = (job == "gce-pd-node").then_some(r#"udev_paths=["/run/udev"]"#);
+        cluster.launch(job, &[&[&*plugin_image()], udev.as_slice()].concat());
+    }
+    PLUGINS.iter().for_each(|plugin| cluster.await_plugin(plugin, 1, 1));
+
+    for job in &jobs {
+        let metrics = eventually(job, || cluster.ask_lens(job, "/metrics"));
+        assert!(metrics.contains(r#"_count{code="OK",method="Probe"}"#), "{job}: {metrics}");
+        if job.starts_with("azure-disk") {
+            let container = format!("plugin-{}", text(&cluster.allocation(job, "running")["ID"]));
+            let read = ["exec", &container, "sh", "-c", "cat $AZURE_CREDENTIAL_FILE"];
+            assert_eq!(cluster.docker.run(&read).unwrap(), r#"{"cloud":"none"}"#);
+        }
+    }
+}
