@@ -12,7 +12,8 @@ plugin "docker" {
       enabled = true
     }
     gc {
-      image = false
+      image     = false
+      container = false
     }
   }
 }

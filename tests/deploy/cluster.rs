@@ -90,8 +90,9 @@ impl Cluster {
         })
     }
 
-    pub fn log(&self, allocation: &Value, task: &str, stream: &str) -> Result<String, String> {
-        self.nomad(&["alloc", "logs", stream, "-task", task, text(&allocation["ID"])])
+    /// From Docker, as Nomad can miss the last lines of a container that ends.
+    pub fn log(&self, allocation: &Value, task: &str) -> String {
+        self.docker.run(&["logs", &format!("{task}-{}", text(&allocation["ID"]))]).unwrap()
     }
 
     /// Fetches a path from the lens that the job has registered as a service.

@@ -19,7 +19,7 @@ fn plugin_image() -> String {
 fn run_app(cluster: &Cluster, script: &str, expected: &str) {
     cluster.launch_app("data", script);
     let allocation = cluster.allocation("app", "complete");
-    eventually("the app's output", || containing(cluster.log(&allocation, "app", "-stdout")?, expected));
+    assert_eq!(cluster.log(&allocation, "app").trim(), expected);
     cluster.nomad(&["job", "stop", "-purge", "-detach", "app"]).unwrap();
     eventually("the claim to end", || {
         let volume = cluster.api("volume/csi/data")?;
@@ -59,7 +59,7 @@ fn data_outlives_its_container_with_a_plugin_that_is_wrapped_from_outside_its_im
     let allocation = cluster.allocation("csi-demo", "running");
     let id = text(&allocation["ID"]);
     assert_eq!(docker.first_process(&format!("plugin-{id}")), "/alloc/bin/csi-lens");
-    let installed = cluster.log(&allocation, "install-lens", "-stdout").unwrap();
+    let installed = cluster.log(&allocation, "install-lens");
     assert_eq!(installed.trim(), "installed /alloc/bin/csi-lens");
 
     cluster.create_volume("data", "demo").unwrap();
@@ -73,9 +73,7 @@ fn data_outlives_its_container_with_a_plugin_that_is_wrapped_from_outside_its_im
     assert!(story.contains("vol-data") && story.contains("NodePublishVolume"), "{story}");
 
     stop_cleanly(&cluster, "csi-demo");
-    let log = eventually("the plugin's exit", || {
-        containing(cluster.log(&allocation, "plugin", "-stderr")?, "plugin-exit")
-    });
+    let log = cluster.log(&allocation, "plugin");
     let events = events(&log);
     assert!(events.iter().any(|line| line["event"] == "plugin-exit" && line["status"] == 0), "{log}");
     let attaches = events.iter().filter(|line| line["method"] == "ControllerPublishVolume");
@@ -99,7 +97,7 @@ fn a_lens_in_its_own_task_serves_a_controller_and_finishes_its_calls_when_stoppe
         allocation
     });
 
-    let log = eventually("the log", || containing(cluster.log(&allocation, "lens", "-stderr")?, "vol-slow"));
+    let log = cluster.log(&allocation, "lens");
     let mut draining = events(&log).into_iter().skip_while(|line| line["event"] != "stop");
     assert!(draining.any(|line| line["volume_id"] == "vol-slow" && line["code"] == "OK"), "{log}");
 }
