@@ -87,9 +87,15 @@ fn from_logs(paths: &[PathBuf], volume: Option<&str>) -> Result<Explanation, Fai
     let logs = paths.iter().map(open).collect::<Result<_, _>>()?;
     let replayed = replay(logs, volume).map_err(|(index, error)| unreadable(&paths[index], error))?;
     if replayed.snapshot.context.span.is_none() {
-        return Err(Failure::other(
-            "there is no JSON line from csi-lens in that log; save the lens's stderr, with --log-format json",
-        ));
+        let problem = match replayed.damaged_lines {
+            0 => {
+                "there is no JSON line from csi-lens in that log; save the lens's stderr, with --log-format json"
+            }
+            _ => {
+                "every line from csi-lens in that log is cut off or was rewritten; save the lens's stderr as it is"
+            }
+        };
+        return Err(Failure::other(problem));
     }
 
     let mut explanation = explain(&replayed.snapshot, volume);

@@ -112,10 +112,11 @@ fn pick(line: &[u8]) -> Picked {
         return first_value(opening).map_or(Picked::NotOurs, |Envelope { log }| pick(log.as_bytes()));
     }
     // The lens writes its mark first. A tool such as jq may have moved it.
-    let is_first = line[..mark].ends_with(b"{") && line[mark..].starts_with(br#""lens":"#);
+    let is_ours = line[mark..].starts_with(br#""lens":"#);
+    let is_first = is_ours && line[..mark].ends_with(b"{");
     match Line::parse(if is_first { &line[mark - 1..] } else { opening }) {
         Some(line) => Picked::Line(line),
-        None if is_first => Picked::Damaged,
+        None if is_ours => Picked::Damaged,
         None => Picked::NotOurs,
     }
 }
