@@ -33,7 +33,7 @@ impl Call {
         self.edited.as_ref().unwrap_or(&self.request)
     }
 
-    /// Completes once the exact opposite of this call has arrived.
+    /// Completes once a later call has made it unsafe to send this one at all.
     pub async fn reversed(&self) {
         match &self.intent {
             Some(intent) => intent.reversed.cancelled().await,
@@ -127,7 +127,7 @@ impl Refusal {
     }
 
     pub fn reversed() -> Self {
-        Self::aborted("not sent, because the opposite call for this volume arrived while it waited")
+        Self::aborted("not sent, because an opposing call for this volume arrived while it waited")
     }
 
     pub fn write_to(&self, mut headers: HeaderMap) -> HeaderMap {

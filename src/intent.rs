@@ -28,7 +28,7 @@ pub struct Intent {
     is_setup: bool,
     /// The node or path. Empty stands for all of them, as in a detach with no node.
     place: Box<str>,
-    /// A later call is this one's exact opposite.
+    /// A later call is this one's exact opposite, or opposes it and has overtaken it.
     pub reversed: CancellationToken,
     /// A later call is its opposite, or pulls the other way at a step that it depends on.
     pub opposed: CancellationToken,
@@ -69,7 +69,7 @@ impl Intents {
             if intent.reverses(&other) {
                 other.reversed.cancel();
             }
-            if intent.reverses(&other) || intent.undermines(&other) || other.undermines(&intent) {
+            if intent.opposes(&other) {
                 other.opposed.cancel();
                 intent.was_preceded.store(true, Relaxed);
             }
@@ -90,6 +90,11 @@ impl Intent {
             && self.step == other.step
             && self.is_setup != other.is_setup
             && same_place
+    }
+
+    pub fn opposes(&self, other: &Self) -> bool {
+        self.reverses(other)
+            || (self.volume == other.volume && (self.undermines(other) || other.undermines(self)))
     }
 
     /// As an unstage takes away what a publish rests on.

@@ -38,6 +38,8 @@ pub struct Notes {
     pub outcome: Option<Outcome>,
     /// The call whose work this one shared.
     pub joined: Option<u64>,
+    /// This call's metadata and that call's, since the answer may repeat either.
+    pub shared_metadata: Option<HeaderMap>,
     /// The caller has left, and the plugin's work goes on.
     pub outlives: bool,
     /// How that work ended.
@@ -128,6 +130,12 @@ impl Journal {
 
     pub fn attempts(&self) -> usize {
         self.notes().attempts.len()
+    }
+
+    pub fn join(&self, other: &Self) {
+        let (mut both, mut notes) = (self.metadata.clone(), self.notes());
+        other.metadata.iter().for_each(|(name, value)| _ = both.try_append(name, value.clone()));
+        (notes.joined, notes.shared_metadata) = (Some(other.id), Some(both));
     }
 
     pub fn fixed(&self, rule: &'static str) {

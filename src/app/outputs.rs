@@ -10,7 +10,7 @@ use crate::{
     failure::Failure,
     findings,
     history::History,
-    layer::{outlive, serialize},
+    layer::{deadline, outlive, serialize},
     observer::Observer,
     report::{Event, Health, Level, Notice, Sink},
     rules,
@@ -40,7 +40,8 @@ impl Outputs {
     pub fn start(settings: &Settings, plugin: &Endpoint) -> Result<Arc<Self>, Failure> {
         let instance: Arc<str> = random_id().into();
         let metrics = Arc::new(Metrics::new(settings.sidecar_metrics).map_err(Failure::other)?);
-        metrics.expect(rules::names().chain([outlive::NAME, serialize::NAME]), findings::ids());
+        metrics
+            .expect(rules::names().chain([deadline::NAME, outlive::NAME, serialize::NAME]), findings::ids());
         let log = Arc::new(Log::start(settings.log, instance.clone(), metrics.dropped("log"))?);
         let complain = {
             let (log, instance) = (log.clone(), instance.clone());

@@ -27,6 +27,7 @@ const FIRST_REDIAL: Duration = Duration::from_millis(10);
 const LONGEST_REDIAL: Duration = Duration::from_millis(100);
 /// A wait this short is not worth a line: the plugin was there, or has only renewed its connection.
 const BLINK: Duration = Duration::from_millis(50);
+const SUCCESSOR_POLL: Duration = Duration::from_secs(1);
 const FIRST_REMINDER: Duration = Duration::from_secs(10);
 
 pub struct Presence {
@@ -103,9 +104,21 @@ impl Presence {
         if self.listening.is_none() {
             self.listening = Some(self.start_listening().await?);
         }
-        self.announce(Seen { identity, socket: FileId::at(self.upstream.endpoint()) });
+        let socket = FileId::at(self.upstream.endpoint());
+        self.announce(Seen { identity, socket });
+        // A stuck plugin may keep its connection open after a new one has taken its path.
+        let replaced = async {
+            while FileId::at(self.upstream.endpoint()).is_none_or(|now| Some(now) == socket) {
+                sleep(SUCCESSOR_POLL).await;
+            }
+            link.retire();
+        };
         // The pause keeps a plugin that closes every connection from spinning us.
-        tokio::join!(link.retired(), sleep(FIRST_REDIAL));
+        sleep(FIRST_REDIAL).await;
+        tokio::select! {
+            () = link.retired() => {}
+            () = replaced => {}
+        }
         Ok(())
     }
 

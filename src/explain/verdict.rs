@@ -47,22 +47,28 @@ fn oldest_running(calls: &[Arc<Report>]) -> Option<&Report> {
 }
 
 fn is_troubled(call: &Report) -> bool {
-    call.failed() || findings::cause(call).is_some()
+    match (call.method, call.code) {
+        // A caller may try a method to learn whether it exists.
+        (None, Some(Code::Unimplemented)) | (Some(Method::DeleteVolume), Some(Code::Ok)) => false,
+        // Successful polls are not kept, so nothing could show that a failed one is over.
+        _ if call.role() == Some(Role::Poll) => false,
+        _ => call.failed() || findings::cause(call).is_some(),
+    }
 }
 
 /// The latest call that went wrong, and that nothing since has put right.
 fn open_trouble(calls: &[Arc<Report>]) -> Option<&Report> {
     let is_mended = |call: &Report| {
         calls.iter().any(|later| {
-            later.ts >= call.ts && later.code.is_some() && mends(later, call) && !is_troubled(later)
+            later.ts >= call.ts && later.code == Some(Code::Ok) && mends(later, call) && !is_troubled(later)
         })
     };
     let open = calls.iter().filter(|call| call.code.is_some() && is_troubled(call) && !is_mended(call));
-    // A failed setup is the news, not the tidying up or the polling that fails after it.
-    open.max_by_key(|call| (call.role() != Some(Role::Poll), call.ts)).map(|call| &**call)
+    open.max_by_key(|call| call.ts).map(|call| &**call)
 }
 
 fn mends(later: &Report, call: &Report) -> bool {
+    let is_shared = call.access_mode.starts_with("MULTI_NODE");
     // Times tie within a millisecond, and then the calls' numbers tell. Outlived work ends last.
     let is_later = later.ts > call.ts
         || later.instance != call.instance
@@ -76,13 +82,19 @@ fn mends(later: &Report, call: &Report) -> bool {
             {
                 false
             }
+            // A shared volume's success on one node says nothing of another.
+            (Some(Role::Setup(Step::Attach)), _) if is_shared => false,
+            (Some(Role::Setup(Step::Stage | Step::Publish)), _)
+                if is_shared && later.instance != call.instance =>
+            {
+                false
+            }
             (Some(Role::Setup(failed)), Some(Role::Setup(reached))) => reached >= failed,
             // The volume is wanted there again.
             (Some(Role::Teardown(failed)), Some(Role::Setup(reached))) => {
                 reached == failed && later.place() == call.place()
             }
             (Some(Role::Read), Some(Role::Setup(reached))) => reached == Step::Publish,
-            (Some(Role::Poll), _) => true,
             _ => false,
         }
 }
@@ -109,13 +121,7 @@ pub fn on_plugin(plugins: &[Instance], volumes: &[Story], other_calls: &[Arc<Rep
             ..worst.verdict.clone()
         };
     }
-    // Probes have had their say above, and a log leaves out the successful polls that would mend others.
-    let others: Vec<_> = other_calls
-        .iter()
-        .filter(|call| call.role() != Some(Role::Poll) || call.code.is_none())
-        .cloned()
-        .collect();
-    on_calls(&others, &[]).unwrap_or_else(|| {
+    on_calls(other_calls, &[]).unwrap_or_else(|| {
         let advice = "If a job still waits, explain its volume by name, or look at the orchestrator.";
         verdict(Side::None, "Nothing is running, and no call has been left failing.".into(), advice)
     })
@@ -177,15 +183,7 @@ fn on_running(call: &Report, everything_running: &[Arc<Report>]) -> Verdict {
             ),
         };
     }
-    let mut summary = format!("{title} has been running in the plugin for {age}");
-    if let Some(refused) = call.attempt_log.iter().rfind(|attempt| attempt.code.is_some()) {
-        let code = refused.code.map_or("", Code::name);
-        summary += &format!(
-            ", over {}; the last answer was {code} \"{}\"",
-            count(call.attempts, "attempt"),
-            refused.message
-        );
-    }
+    let mut summary = format!("{title} has been running in the plugin for {age}{}", retries(call));
     summary += if call.outlives { ". Its caller gave up, and outlive keeps it going." } else { "." };
     let advice = match call.role() {
         Some(Role::Teardown(Step::Attach)) => {
@@ -200,6 +198,16 @@ fn on_running(call: &Report, everything_running: &[Arc<Report>]) -> Verdict {
         _ => "Look at what the plugin waits for, in its own log and in the storage's console.",
     };
     verdict(Side::Plugin, summary, advice)
+}
+
+/// What the plugin last answered in a call that then went on.
+fn retries(call: &Report) -> String {
+    let answered =
+        call.attempt_log.iter().rfind(|attempt| attempt.code.is_some() && attempt.code != call.code);
+    answered.map_or_else(String::new, |last| {
+        let code = last.code.map_or("", Code::name);
+        format!(", over {}; the last answer was {code} \"{}\"", count(call.attempts, "attempt"), last.message)
+    })
 }
 
 fn quote(call: &Report) -> String {
@@ -229,12 +237,14 @@ fn on_trouble(call: &Report) -> Verdict {
             );
         }
         (Some(Origin::Caller | Origin::Lens), Code::DeadlineExceeded) if call.attempts > 0 => {
-            let summary = format!("The plugin did not answer {title} within its deadline, {took}.");
-            return verdict(
-                Side::Plugin,
-                summary,
-                "Find what it waits for. If the work is just slow, add the method to outlive.methods.",
-            );
+            let summary =
+                format!("The plugin did not finish {title} within its deadline, {took}{}.", retries(call));
+            let advice = if call.outlives || call.event == Event::Outlived {
+                "Find what it waits for. If the work is just slow, raise outlive.max_duration."
+            } else {
+                "Find what it waits for. If the work is just slow, add the method to outlive.methods."
+            };
+            return verdict(Side::Plugin, summary, advice);
         }
         (Some(Origin::Caller | Origin::Lens), _) => {
             (Side::Plugin, "Check that the plugin runs, and did not crash or stall at that time.")
@@ -297,5 +307,8 @@ fn all_well(story: &Story, is_deleted: bool) -> Verdict {
         .max_by_key(|call| call.duration);
     let slow =
         slowest.map(|call| format!(" The slowest step was {}, at {}.", call.title(), span(call.duration)));
-    verdict(Side::None, format!("Storage did its part: {state}.{}", slow.unwrap_or_default()), advice)
+    let poll = story.calls.iter().rfind(|call| call.role() == Some(Role::Poll) && call.failed());
+    let poll = poll.map(|call| format!(" {} did fail, at {}.{}", call.title(), call.ts, quote(call)));
+    let asides: String = slow.into_iter().chain(poll).collect();
+    verdict(Side::None, format!("Storage did its part: {state}.{asides}"), advice)
 }

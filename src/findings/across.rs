@@ -7,7 +7,7 @@ use crate::{
     csi::{Method, Role, Step},
     grpc::Code,
     history::Place,
-    report::{MOST_CONTEXT_KEYS, Origin, Report, Side},
+    report::{Event, MOST_CONTEXT_KEYS, Origin, Report, Side},
     text::span,
 };
 
@@ -30,13 +30,16 @@ fn ran_out_of_time(call: &Report) -> bool {
     // A plugin may also use the code for a timeout of its own, long before the deadline.
     let used_it_up =
         call.deadline_ms.is_some_and(|deadline| call.duration >= Duration::from_millis(deadline) / 2);
+    // With several attempts the plugin did answer, and outlived work was not cut short.
+    let was_cut_short =
+        call.attempts == 1 && call.attempt_log.is_empty() && !call.outlives && call.event == Event::Call;
     call.code == Some(Code::DeadlineExceeded)
-        && call.attempts > 0
+        && was_cut_short
         && (used_it_up || call.origin == Some(Origin::Caller))
 }
 
 pub fn deadline_too_short(call: &Report, past: &Past<'_>) -> Found {
-    if !ran_out_of_time(call) || call.outlives || call.role() == Some(Role::Poll) {
+    if !ran_out_of_time(call) || call.role() == Some(Role::Poll) {
         return None;
     }
     let repeats =
@@ -48,7 +51,9 @@ pub fn deadline_too_short(call: &Report, past: &Past<'_>) -> Found {
         "{} ran out of time {times} times: the plugin needs longer than the {deadline} it is given.",
         call.title()
     );
-    Some((Side::Orchestrator, summary))
+    // The orchestrator is not to blame for a limit that the lens set.
+    let is_our_limit = call.fixes.iter().any(|fix| fix == "timeout");
+    Some((if is_our_limit { Side::Plugin } else { Side::Orchestrator }, summary))
 }
 
 pub fn blocked(call: &Report, past: &Past<'_>) -> Found {

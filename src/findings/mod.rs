@@ -36,6 +36,8 @@ pub struct Past<'a> {
 
 struct Check {
     id: &'static str,
+    /// The rules that put it right.
+    repaired_by: &'static [&'static str],
     judge: Judge,
     /// What to do, with the setting that would repair it if there is one.
     advice: fn(Side, Option<Method>) -> &'static str,
@@ -52,19 +54,27 @@ enum Judge {
 
 /// Where a call has several findings, the later one here is taken as the cause.
 static CHECKS: &[Check] = &[
-    Check { id: "missing-field", judge: Judge::Message(fields::missing), advice: fields::advise_on_missing },
+    Check {
+        id: "missing-field",
+        repaired_by: &["drop-empty-entries", "fill-expand-capacity"],
+        judge: Judge::Message(fields::missing),
+        advice: fields::advise_on_missing,
+    },
     Check {
         id: "oversize-field",
+        repaired_by: &[],
         judge: Judge::Message(fields::oversize),
         advice: |_, _| "Shorten the value if it is yours to choose; either side may refuse or cut a longer one.",
     },
     Check {
         id: "wrong-code",
+        repaired_by: &["delete-missing", "validate-unimplemented", "remap"],
         judge: Judge::Exchange(Side::Plugin, spec::wrong_code),
         advice: spec::advise_on_code,
     },
     Check {
         id: "missing-confirmed",
+        repaired_by: &["fill-confirmed"],
         judge: Judge::Exchange(Side::Plugin, validation::silent),
         advice: |_, _| {
             "rules.fill-confirmed answers for the plugin when every mode is single-node; \
@@ -73,31 +83,37 @@ static CHECKS: &[Check] = &[
     },
     Check {
         id: "confirmed-mismatch",
+        repaired_by: &[],
         judge: Judge::Exchange(Side::Plugin, validation::mismatch),
         advice: |_, _| "Make the volume's capabilities say what the plugin supports, or report it to the plugin's authors.",
     },
     Check {
         id: "refused-capabilities",
+        repaired_by: &[],
         judge: Judge::Exchange(Side::Orchestrator, validation::refusal),
         advice: |_, _| "Correct the volume's access mode or type: Nomad registers it regardless, and it fails when used.",
     },
     Check {
         id: "empty-topology",
+        repaired_by: &["drop-empty-topology"],
         judge: Judge::Exchange(Side::Orchestrator, volumes::empty_topology),
         advice: |_, _| "Nothing, while rules.drop-empty-topology is on: it removes the field, which strict plugins reject.",
     },
     Check {
         id: "missing-content-source",
+        repaired_by: &["fill-content-source"],
         judge: Judge::Exchange(Side::Plugin, volumes::missing_content_source),
         advice: |_, _| "Kubernetes deletes such a volume; if the plugin did restore the data, set rules.fill-content-source = true.",
     },
     Check {
         id: "capacity-too-small",
+        repaired_by: &[],
         judge: Judge::Exchange(Side::Plugin, volumes::too_small),
         advice: |_, _| "Ask for a size that the storage does not round down; Kubernetes deletes a new volume that is too small.",
     },
     Check {
         id: "not-ready",
+        repaired_by: &[],
         judge: Judge::Report(|report, _| match report.code.filter(|_| report.ready == Some(false))? {
             Code::Ok => Some((Side::Plugin, "The plugin's Probe said that it is not ready.".into())),
             code => Some((Side::Plugin, format!("The plugin's Probe failed with {code}."))),
@@ -106,26 +122,38 @@ static CHECKS: &[Check] = &[
     },
     Check {
         id: "lost-volume-context",
+        repaired_by: &[],
         judge: Judge::Report(across::lost_context),
         advice: |_, _| "Put the keys back in the volume's context; in Nomad, registering a volume again can drop them.",
     },
     Check {
         id: "deadline-too-short",
+        repaired_by: &[],
         judge: Judge::Report(across::deadline_too_short),
-        advice: |_, _| "Add the method to outlive.methods, so that the work goes on between tries, or raise the caller's timeout.",
+        advice: |side, _| match side {
+            Side::Plugin => {
+                "Raise or remove this method's entry in [timeouts], or add it to outlive.methods."
+            }
+            _ => {
+                "Add the method to outlive.methods, so that the work goes on between tries, or raise the caller's timeout."
+            }
+        },
     },
     Check {
         id: "plugin-restarted",
+        repaired_by: &[],
         judge: Judge::Report(across::plugin_restarted),
         advice: |_, _| "The plugin probably lost its mount; stop what uses the volume on that node, so that it is staged anew.",
     },
     Check {
         id: "out-of-order",
+        repaired_by: &[],
         judge: Judge::Report(across::out_of_order),
         advice: |_, _| "Stop what uses the volume and start it again, so that each step is redone; report the race to the orchestrator's authors.",
     },
     Check {
         id: "still-attached",
+        repaired_by: &[],
         judge: Judge::Report(across::still_attached),
         advice: |side, _| match side {
             Side::Plugin => {
@@ -138,25 +166,23 @@ static CHECKS: &[Check] = &[
     },
     Check {
         id: "blocked-by-earlier-call",
+        repaired_by: &[],
         judge: Judge::Report(across::blocked),
         advice: |_, _| "The earlier call is the one to look into; if it is only slow, serialize.by = \"volume\" makes later ones wait for it.",
     },
 ];
-
-/// Findings that break the spec, but seldom a call.
-const REMARKS: [&str; 2] = ["oversize-field", "missing-confirmed"];
 
 /// The finding that best explains what went wrong in a call, unless a rule put that right.
 pub fn cause(report: &Report) -> Option<&Finding> {
     if report.finding_details.is_empty() {
         return None;
     }
-    let was_repaired = report.fixes.iter().any(|fix| crate::rules::names().any(|rule| rule == fix));
-    let may_explain = |check: &&Check| match check.judge {
-        Judge::Report(_) => true,
-        // An empty topology matters only to a plugin that refuses it.
-        _ if check.id == "empty-topology" => !was_repaired && report.code == Some(Code::InvalidArgument),
-        _ => !was_repaired && !REMARKS.contains(&check.id),
+    let may_explain = |check: &&Check| match check.id {
+        _ if report.fixes.iter().any(|fix| check.repaired_by.contains(&&**fix)) => false,
+        // These break the spec, but seldom a call.
+        "oversize-field" | "missing-confirmed" => false,
+        "empty-topology" => report.code == Some(Code::InvalidArgument),
+        _ => true,
     };
     CHECKS
         .iter()

@@ -43,13 +43,14 @@ impl Middleware<Call, Upstream> for Attempt {
 }
 
 async fn send(call: &Call, upstream: &Upstream) -> Result<Opened, Refusal> {
-    // Calls that wait for the plugin to come back are released in no particular order.
     let overruled =
         async { if call.journal.attempts() == 0 { call.reversed().await } else { call.opposed().await } };
     let mut opened = tokio::select! {
         biased;
         () = overruled => return Err(Refusal::reversed()),
         opened = upstream.open(&call.journal, call.deadline) => opened?,
+        // Calls that have to wait for the plugin are released in no particular order.
+        () = call.opposed() => return Err(Refusal::reversed()),
     };
     // If the stream has already failed, the response says how.
     let _ = opened.request.send_data(call.outgoing().wire().clone(), true);

@@ -13,6 +13,8 @@ use crate::{
     text::span,
 };
 
+pub const NAME: &str = "timeout";
+
 #[derive(Clone)]
 pub struct Deadline {
     pub timeouts: BTreeMap<Method, Duration>,
@@ -36,6 +38,9 @@ impl<S: Next> Middleware<Call, S> for Deadline {
         match timeout_at(deadline, next.send(call)).await {
             Ok(reply) if !gave_up_with_us(&reply) => reply,
             _ => {
+                if limit.is_some() {
+                    journal.fixed(NAME);
+                }
                 let which = match limit {
                     Some(limit) => format!("the limit of {} in timeouts.{method}", span(limit)),
                     None => "the deadline".to_owned(),

@@ -46,7 +46,7 @@ pub struct Works(Arc<Mutex<HashMap<Key, Work>>>);
 type Key = (Method, Arc<[u8]>, Option<http::HeaderValue>);
 
 struct Work {
-    id: u64,
+    journal: Arc<Journal>,
     intent: Option<Arc<Intent>>,
     result: watch::Sender<Option<Reply>>,
 }
@@ -63,8 +63,8 @@ impl<S: Next> Middleware<Call, S> for Outlive {
 
     async fn handle(&self, call: Call, next: &S) -> Reply {
         let Some(key) = self.key(&call) else { return next.send(call).await };
-        if let Some((id, mut result)) = self.works.join(&key) {
-            call.journal.notes().joined = Some(id);
+        if let Some((first, mut result)) = self.works.join(&key) {
+            call.journal.join(&first);
             call.journal.fixed(NAME);
             return wait(&mut result).await;
         }
@@ -105,7 +105,8 @@ impl Outlive {
 
     fn start(&self, key: Key, mut call: Call, next: &impl Next) -> watch::Receiver<Option<Reply>> {
         let (sender, receiver) = watch::channel(None);
-        let work = Work { id: call.journal.id, intent: call.intent.clone(), result: sender.clone() };
+        let work =
+            Work { journal: call.journal.clone(), intent: call.intent.clone(), result: sender.clone() };
         let listing = self.works.list(key, work);
         let (ticket, limit) = (self.observer.work_ticket(&call.journal), self.settings.max_duration);
         call.deadline = Some(Instant::now() + limit);
@@ -144,17 +145,17 @@ async fn unwanted(call: &Call, waiters: &watch::Sender<Option<Reply>>) -> &'stat
 }
 
 impl Works {
-    fn join(&self, key: &Key) -> Option<(u64, watch::Receiver<Option<Reply>>)> {
+    fn join(&self, key: &Key) -> Option<(Arc<Journal>, watch::Receiver<Option<Reply>>)> {
         let works = self.0.lock();
         // If an opposing call has overlapped the work, its OK may be out of date when it comes.
         let work = works
             .get(key)
             .filter(|work| !work.intent.as_ref().is_some_and(|intent| intent.is_contested()))?;
-        Some((work.id, work.result.subscribe()))
+        Some((work.journal.clone(), work.result.subscribe()))
     }
 
     fn list(&self, key: Key, work: Work) -> Listing {
-        let listing = Listing { works: self.clone(), key: key.clone(), id: work.id };
+        let listing = Listing { works: self.clone(), key: key.clone(), id: work.journal.id };
         self.0.lock().insert(key, work);
         listing
     }
@@ -170,7 +171,7 @@ impl Drop for Listing {
     fn drop(&mut self) {
         let mut works = self.works.0.lock();
         // Newer work may have taken the key.
-        if works.get(&self.key).is_some_and(|work| work.id == self.id) {
+        if works.get(&self.key).is_some_and(|work| work.journal.id == self.id) {
             works.remove(&self.key);
         }
     }

@@ -57,8 +57,12 @@ impl Entry {
         self.turn.is_cancelled()
     }
 
-    fn reverses(&self, other: &Self) -> bool {
-        matches!((&self.intent, &other.intent), (Some(ours), Some(theirs)) if ours.reverses(theirs))
+    /// The other's intent, if ours stands in this relation to it.
+    fn against<'a>(&self, other: &'a Self, relation: fn(&Intent, &Intent) -> bool) -> Option<&'a Intent> {
+        other
+            .intent
+            .as_deref()
+            .filter(|theirs| self.intent.as_deref().is_some_and(|ours| relation(ours, theirs)))
     }
 }
 
@@ -75,7 +79,7 @@ impl<S: Next> Middleware<Call, S> for Serialize {
         let Some(place) = self.enqueue(&call) else { return next.send(call).await };
         if !place.turn.is_cancelled() {
             call.journal.fixed(NAME);
-            let last_moment = call.deadline.and_then(|deadline| deadline.checked_sub(NOTICE));
+            let last_moment = call.journal.deadline().and_then(|deadline| deadline.checked_sub(NOTICE));
             let give_up = last_moment.into_iter().fold(Instant::now() + self.settings.max_wait, Instant::min);
             tokio::select! {
                 biased;
@@ -104,8 +108,16 @@ impl Serialize {
         let mut queues = self.queues.0.lock();
         let queue = queues.entry(key.into()).or_default();
         // Sending the opposite call is how CSI cancels, so it must not wait for what it would cancel.
-        if queue.is_empty() || queue.iter().any(|other| other.runs() && entry.reverses(other)) {
+        if queue.is_empty()
+            || queue.iter().any(|other| other.runs() && entry.against(other, Intent::reverses).is_some())
+        {
             turn.cancel();
+            // A publish that waits must not follow the unstage that overtakes it.
+            let overtaken = queue
+                .iter()
+                .filter(|other| !other.runs())
+                .filter_map(|other| entry.against(other, Intent::opposes));
+            overtaken.for_each(|intent| intent.reversed.cancel());
         }
         queue.push(entry);
         Some(Place { queues: self.queues.clone(), key: key.into(), id, turn })

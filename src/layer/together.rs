@@ -112,7 +112,8 @@ async fn abandoned_work_ends_at_max_duration_or_at_its_opposite() {
 async fn an_abandoned_call_that_was_not_yet_sent_is_dropped() {
     let plugin = Plugin::taking(seconds(30));
     let lens = lens(&[Attach], By::Node, plugin.clone());
-    lens.run([(0, None, attach("v", "n")), (1, Some(5), attach("w", "n"))]).await;
+    let hangs_up = timeout(seconds(5), lens.send(seconds(1), None, attach("w", "n")));
+    assert!(tokio::join!(lens.send(seconds(0), None, attach("v", "n")), hangs_up).1.is_err());
     sleep(seconds(100)).await;
     assert_eq!(plugin.arrivals().len(), 1);
 }
@@ -149,6 +150,17 @@ async fn a_wait_ends_at_max_wait_or_just_before_the_deadline() {
     let lens = lens(&[], By::Volume, Plugin::taking(seconds(500)));
     let calls = [(0, None, attach("v", "a")), (1, None, attach("v", "b")), (1, Some(15), attach("v", "c"))];
     assert_eq!(lens.run(calls).await, [(Code::Ok, 500), (Code::Aborted, 101), (Code::Aborted, 16)]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_queued_publish_never_follows_the_unstage_that_overtook_it() {
+    // A string encodes as field 1, which is `volume_id` in all three.
+    let on_volume = |method| super::testing::call(method, &"v".to_owned());
+    let calls = [Method::NodeStageVolume, Method::NodePublishVolume, Method::NodeUnstageVolume];
+    let ends = lens(&[], By::Volume, Plugin::taking(seconds(10)))
+        .run([0, 1, 2].map(|at| (at, None, on_volume(calls[at as usize]))))
+        .await;
+    assert_eq!(ends, [(Code::Ok, 10), (Code::Aborted, 2), (Code::Ok, 12)]);
 }
 
 const NODES: [&str; 2] = ["a", "b"];

@@ -22,7 +22,11 @@ const SHORTEST_QUEUE: Duration = Duration::from_millis(1);
 impl Watched {
     fn redactor<'a>(&'a self, notes: &'a Notes) -> Redactor<'a> {
         let request = notes.request.as_ref().and_then(Payload::message);
-        Redactor::new(&self.settings.redaction, request, &self.journal.metadata)
+        Redactor::new(
+            &self.settings.redaction,
+            request,
+            notes.shared_metadata.as_ref().unwrap_or(&self.journal.metadata),
+        )
     }
 
     /// Everything but what [`Self::conclude`] adds.

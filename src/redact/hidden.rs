@@ -4,7 +4,6 @@ use std::borrow::Cow;
 
 use base64::{Engine, prelude::BASE64_STANDARD_NO_PAD};
 use http::HeaderMap;
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::Policy;
 use crate::{
@@ -23,7 +22,6 @@ const KUBERNETES_NAMES: [&str; 5] = [
 const TOKENS: &str = "csi.storage.k8s.io/serviceAccount.tokens";
 const PROTOCOL_HEADERS: [&str; 6] =
     ["content-type", "te", "user-agent", "grpc-timeout", "grpc-encoding", "grpc-accept-encoding"];
-const URL_ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 
 /// Shorter values, such as `ro` or `true`, are in ordinary words too. A secret has no such floor.
 const SHORTEST: usize = 6;
@@ -118,10 +116,10 @@ impl<'a> Forms<'a> {
         }
     }
 
-    /// A mount flag such as `username=ann,password=hunter22`.
+    /// A mount flag such as `username=ann,password=hunter22` or `--id=ann --key=hunter22`.
     fn options(&mut self, flag: &'a str, source: &str) -> Option<()> {
         self.part(flag, source)?;
-        flag.split(',').try_for_each(|option| {
+        flag.split(',').chain(flag.split([',', ' ', '\t', ';'])).try_for_each(|option| {
             let value = option.split_once('=').map_or("", |(_, value)| value.trim_matches(['"', '\'']));
             self.part(option, source).and(self.part(value, source))
         })
@@ -132,7 +130,7 @@ impl<'a> Forms<'a> {
         if part.chars().take(SHORTEST).count() < SHORTEST { Some(()) } else { self.spellings(part, source) }
     }
 
-    /// As it is, quoted (Go's `%q`, JSON), and inside a URL.
+    /// As it is, and quoted as by Go's `%q` or by JSON.
     fn spellings(&mut self, value: Cow<'a, str>, source: &str) -> Option<()> {
         self.bytes += value.len();
         if self.bytes > MOST_BYTES || self.found.len() > MOST_FORMS {
@@ -141,8 +139,8 @@ impl<'a> Forms<'a> {
         let quoted = serde_json::to_string(&value).ok()?;
         let quoted = quoted.get(1..quoted.len() - 1)?;
         let go_json = quoted.replace('<', r"\u003c").replace('>', r"\u003e").replace('&', r"\u0026");
-        let in_url = utf8_percent_encode(&value, URL_ESCAPED).to_string();
-        let mut forms = vec![value, quoted.to_owned().into(), go_json.into(), in_url.into()];
+
+        let mut forms = vec![value, quoted.to_owned().into(), go_json.into()];
         forms.dedup();
         let forms = forms.into_iter().filter(|form| !form.is_empty());
         self.found.extend(forms.map(|form| Hidden { form, source: source.to_owned() }));

@@ -61,3 +61,21 @@ fn text_is_withheld_when_the_secrets_are_unknown() {
     let shown = Redactor::new(&Policy::default(), None, &HeaderMap::new()).plugin_text("password hunter2");
     assert!(shown.starts_with("<withheld") && !shown.contains("hunter2"));
 }
+
+#[test]
+fn a_secret_is_found_whichever_characters_a_url_escapes() {
+    let request = with_secrets(&[("k", "p@ss$w/r+d 1")]);
+    for form in ["p%40ss$w%2Fr+d%201", "p%40ss%24w/r%2bd+1"] {
+        assert_eq!(scrubbed(&request, &format!("//ann:{form}@host")), "//ann:<secrets.k>@host", "{form}");
+    }
+}
+
+#[test]
+fn the_values_in_a_mount_flag_are_found_between_commas_or_spaces() {
+    use pb::volume_capability::{AccessType, MountVolume};
+    let mount_flags = vec!["ro,password=open sesame".into(), "--id=ann --key=hunter22".into()];
+    let access_type = Some(AccessType::Mount(MountVolume { mount_flags, ..Default::default() }));
+    let volume_capability = Some(pb::VolumeCapability { access_type, access_mode: None });
+    let request = pb::NodePublishVolumeRequest { volume_capability, ..Default::default() };
+    assert_eq!(scrubbed(&request, "ro: open sesame; hunter22"), "ro: <mount_flags>; <mount_flags>");
+}

@@ -1,6 +1,6 @@
 //! One HTTP/2 connection to the plugin.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, time::Duration};
 
 use bytes::Bytes;
 use h2::{
@@ -13,7 +13,7 @@ use http::{
     uri::{Authority, PathAndQuery, Scheme},
 };
 use tokio::{net::UnixStream, time::sleep};
-use tokio_util::sync::CancellationToken;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
 use super::{Buffers, Endpoint, ReadError, tuned};
 use crate::{
@@ -35,7 +35,9 @@ pub struct Identity {
 pub struct Link {
     sender: SendRequest<Bytes>,
     /// Takes no new calls. Those that it has may still finish.
-    retired: Arc<CancellationToken>,
+    retired: CancellationToken,
+    /// Each running attempt holds a token.
+    pub(super) attempts: TaskTracker,
 }
 
 impl Link {
@@ -69,7 +71,7 @@ impl Link {
             let _ = connection.await;
             drop(retire_at_the_end);
         });
-        Ok((Self { sender, retired: Arc::new(retired) }, pings))
+        Ok((Self { sender, retired, attempts: TaskTracker::new() }, pings))
     }
 
     async fn identify(&self) -> Result<Option<Identity>, h2::Error> {
@@ -107,13 +109,16 @@ impl Link {
         self.sender.send_request(request, false)
     }
 
-    /// Whether a new call may have to wait for the plugin's limit on concurrent streams. Each running
-    /// attempt holds a clone of its link.
-    pub(super) fn is_full(&self) -> bool {
-        Arc::strong_count(&self.retired) > self.sender.current_max_send_streams()
+    /// How many calls the plugin takes at once on one connection.
+    pub(super) fn stream_limit(&self) -> usize {
+        self.sender.current_max_send_streams()
     }
 
-    pub(super) fn retire(&self) {
+    pub(super) fn has_room(&self, limit: usize) -> bool {
+        !self.is_retired() && self.attempts.len() < limit
+    }
+
+    pub fn retire(&self) {
         self.retired.cancel();
     }
 

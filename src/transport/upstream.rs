@@ -1,6 +1,6 @@
 //! The way to the plugin, which outlasts any one connection.
 
-use std::borrow::Cow;
+use std::{borrow::Cow, sync::Arc};
 
 use bytes::Bytes;
 use h2::{SendStream, client::ResponseFuture};
@@ -8,13 +8,18 @@ use http::{HeaderMap, uri::PathAndQuery};
 use opentelemetry::{Context, propagation::TextMapPropagator, trace::TraceContextExt};
 use opentelemetry_http::HeaderInjector;
 use opentelemetry_sdk::propagation::TraceContextPropagator;
-use tokio::{sync::watch, time::Instant};
+use tokio::{
+    sync::{Mutex, watch},
+    time::Instant,
+};
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{Endpoint, Link};
 use crate::{call::Refusal, csi::Method, grpc, journal::Journal};
 
 /// How many dead connections one call may be handed before it gives up.
 const MOST_LINKS: usize = 4;
+const MOST_SPARES: usize = 64;
 
 #[derive(Clone)]
 pub struct Upstream {
@@ -25,6 +30,8 @@ pub struct Upstream {
 #[derive(Default)]
 struct State {
     link: Option<Link>,
+    /// More connections to the same plugin, for when `link` is full.
+    spares: Arc<Mutex<Vec<Link>>>,
     /// Whether a call that finds no connection should wait for one.
     is_expected: bool,
     /// Counts the times that waiting calls were turned away, as a waiter may miss a brief state.
@@ -35,7 +42,7 @@ struct State {
 pub struct Opened {
     pub request: SendStream<Bytes>,
     pub response: ResponseFuture,
-    _link: Link,
+    _counted: TaskTrackerToken,
 }
 
 impl State {
@@ -54,7 +61,9 @@ impl Upstream {
     }
 
     pub fn connected(&self, link: Link) {
-        self.state.send_modify(|state| (state.link, state.is_expected) = (Some(link), true));
+        self.state.send_modify(|state| {
+            (state.link, state.spares, state.is_expected) = (Some(link), Arc::default(), true)
+        });
     }
 
     /// Calls stop waiting for the plugin to come back.
@@ -72,19 +81,36 @@ impl Upstream {
         };
         for _ in 0..MOST_LINKS {
             let mut link = self.link().await?;
-            // A Probe must not queue behind slow calls, as it would not on its caller's own connection.
-            if journal.method.is_some_and(Method::is_identity) && link.is_full() {
-                link = Box::pin(Link::connect(&self.endpoint)).await.map_or(link, |(spare, _)| spare);
+            if !link.has_room(link.stream_limit()) {
+                link = Box::pin(self.spare(link.stream_limit(), journal.method)).await.unwrap_or(link);
             }
             match link.send(path.clone(), headers(journal, deadline)) {
                 Ok((response, request)) => {
                     journal.begin_attempt();
-                    return Ok(Opened { request, response, _link: link });
+                    return Ok(Opened { request, response, _counted: link.attempts.token() });
                 }
                 Err(_) => link.retire(),
             }
         }
         Err(Refusal::unavailable("the plugin keeps closing its connections; the call was not sent"))
+    }
+
+    /// A plugin's limit on streams is for each connection, and kubelet makes one for each call. So
+    /// calls must not queue behind each other merely because the lens carries them all.
+    async fn spare(&self, limit: usize, method: Option<Method>) -> Option<Link> {
+        let spares = self.state.borrow().spares.clone();
+        let mut spares = spares.lock().await;
+        spares.retain(|spare| !spare.is_retired());
+        if let Some(spare) = spares.iter().find(|spare| spare.has_room(limit)) {
+            return Some(spare.clone());
+        }
+        let is_kept = spares.len() < MOST_SPARES;
+        if !is_kept && !method.is_some_and(Method::is_identity) {
+            return None;
+        }
+        let (spare, _) = Link::connect(&self.endpoint).await.ok()?;
+        spares.extend(is_kept.then(|| spare.clone()));
+        Some(spare)
     }
 
     async fn link(&self) -> Result<Link, Refusal> {

@@ -290,3 +290,64 @@ async fn the_text_leads_with_the_verdict_and_splits_the_time() {
     .map(|part| text.find(part));
     assert!(order.is_sorted() && order[0] == Some(0), "{text}");
 }
+
+#[tokio::test]
+async fn a_fix_for_one_fault_does_not_hide_another() {
+    let small =
+        message!(CreateVolumeResponse { volume: message!(Volume { volume_id: "v", capacity_bytes: 5 }) });
+    let mut rig = Rig::start("", always(ok(&small))).await;
+    let as_nomad_asks = message!(CreateVolumeRequest {
+        capacity_range: message!(CapacityRange { required_bytes: 100 }),
+        accessibility_requirements: pb::TopologyRequirement::default(),
+    });
+    rig.client.ok(create("v").and(&as_nomad_asks)).await;
+    assert_verdict(&mut rig, "v", "plugin", &["capacity-too-small", "empty-topology"], &["5 bytes"]).await;
+}
+
+#[tokio::test]
+async fn a_failed_poll_or_an_unknown_method_does_not_condemn_the_plugin() {
+    let mut rig =
+        Rig::start("", in_turn([ok(&()), fail(Code::Internal, "blip"), fail(Code::Unimplemented, "")])).await;
+    rig.client.ok(publish("v", "", "/t")).await;
+    rig.client
+        .call(Request::new(
+            "Node/NodeGetVolumeStats",
+            &message!(NodeGetVolumeStatsRequest { volume_id: "v", volume_path: "/t" }),
+        ))
+        .await;
+    rig.client.call(Request::raw("/grpc.health.v1.Health/Check", frame(b""))).await;
+    assert_eq!(rig.home.explain(&[]).await["verdict"]["side"], "none");
+    assert_verdict(&mut rig, "v", "none", &[], &["NodeGetVolumeStats did fail", "blip"]).await;
+}
+
+#[tokio::test]
+async fn a_shared_volumes_success_on_one_node_does_not_mend_its_failure_on_another() {
+    let mut rig = Rig::start("", in_turn([fail(Code::Internal, "busy"), ok(&())])).await;
+    for node in ["n2", "n1"] {
+        let request = message!(ControllerPublishVolumeRequest {
+            volume_id: "v",
+            node_id: node,
+            volume_capability: mount(Mode::MultiNodeMultiWriter)
+        });
+        rig.client.call(Request::new("Controller/ControllerPublishVolume", &request)).await;
+    }
+    assert_verdict(&mut rig, "v", "plugin", &[], &["to n2 failed"]).await;
+}
+
+#[tokio::test]
+async fn the_orchestrator_is_not_blamed_for_the_lenss_own_timeout_or_retries() {
+    let mut rig = Rig::start("timeouts.NodeStageVolume = '100ms'", always(held(ok(&())))).await;
+    for _ in 0..2 {
+        rig.client.call(stage("v", "/s")).await;
+    }
+    assert_verdict(&mut rig, "v", "plugin", &["deadline-too-short"], &["[timeouts]"]).await;
+
+    let script = |seen: &Seen| {
+        if seen.index.is_multiple_of(2) { fail(Code::Unavailable, "throttled") } else { held(ok(&())) }
+    };
+    let mut rig = Rig::start("retry.initial_backoff = '1ms'", script).await;
+    for _ in 0..2 {
+        rig.client.call(attach("v", "n").timeout(1000)).await;
+    }
+    assert_verdict(&mut rig, "v", "plugin", &[], &["the last answer was UNAVAILABLE", "throttled"]).await;
+}

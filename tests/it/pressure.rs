@@ -112,11 +112,11 @@ async fn hundreds_of_cancellations_leave_the_other_calls_on_the_connection_unhar
 }
 
 #[tokio::test]
-async fn probe_answers_among_2000_slow_calls_even_if_the_plugin_limits_its_streams() {
+async fn other_calls_answer_among_2000_slow_calls_even_if_the_plugin_limits_its_streams() {
     for most_streams in [u32::MAX, 100] {
         let home = Home::new();
         let plugin = Plugin::serve_as(&home.upstream(), "1.0", most_streams, |seen: &Seen| {
-            if seen.is("Probe") { ok(&()) } else { held(ok(&())) }
+            if seen.is("NodeStageVolume") { held(ok(&())) } else { ok(&()) }
         });
         let mut command = home.run("");
         command.arg("--upstream=plugin.sock");
@@ -126,6 +126,7 @@ async fn probe_answers_among_2000_slow_calls_even_if_the_plugin_limits_its_strea
         let in_flight = async || lens.metric(r#"csi_lens_calls_in_flight{method="NodeStageVolume"}"#).await;
         eventually("all to arrive", async || in_flight().await.filter(|&count| count == 2000.0)).await;
         client.ok(probe()).await;
+        client.ok(unpublish("other", "/t")).await;
 
         let release = async {
             loop {

@@ -108,6 +108,19 @@ async fn a_marker_in_every_secret_place_is_in_no_output() {
 }
 
 #[tokio::test]
+async fn a_joined_call_does_not_show_the_first_callers_metadata() {
+    let answer = held(fail(Code::Unauthenticated, "MARKER-header has expired"));
+    let mut rig = Rig::start("outlive.methods = ['ControllerPublishVolume']", always(answer)).await;
+    let calls = [attach("v", "n").header("x-token", "MARKER-header"), attach("v", "n")]
+        .map(|request| rig.client.begin(request));
+    eventually("the join", async || rig.home.explain(&["v"]).await["calls"][1]["joined"].as_u64()).await;
+    rig.plugin.release();
+    futures_util::future::join_all(calls.map(Pending::end)).await;
+    rig.lens.stop().await;
+    assert_eq!(rig.lens.text().matches("<metadata.x-token> has expired").count(), 2);
+}
+
+#[tokio::test]
 async fn the_childs_arguments_are_not_shown() {
     let mut wrapped = Wrapped::start("log.level = 'trace'", &["--volume=MARKER"]).await;
     wrapped.lens.stop().await;

@@ -78,12 +78,14 @@ async fn calls_wait_out_a_plugin_restart_on_the_same_connection() {
 }
 
 #[tokio::test]
-async fn an_attach_that_waited_for_the_plugin_does_not_undo_a_later_detach() {
+async fn calls_that_waited_for_the_plugin_do_not_undo_a_later_detach() {
     let rig = Rig::start("", always(ok(&()))).await;
     rig.plugin.kill();
     rig.lens.says("lost the plugin").await;
-    let (attaching, detaching) = (rig.client.begin(attach("v", "n")), rig.client.begin(detach("v", "n")));
+    let [attaching, staging, detaching] =
+        [attach("v", "n"), stage("v", "/s"), detach("v", "n")].map(|request| rig.client.begin(request));
     attaching.end().await.assert_from_lens(Code::Aborted);
+    staging.end().await.assert_from_lens(Code::Aborted);
     let plugin = Plugin::serve(&rig.home.upstream(), always(ok(&())));
     assert_eq!((detaching.end().await.code(), plugin.seen().len()), (Code::Ok, 1));
 }
@@ -126,4 +128,12 @@ async fn sigterm_lets_calls_in_flight_finish() {
     rig.plugin.release();
     assert_eq!((pending.end().await.code(), rig.lens.status().await), (Code::Ok, Some(0)));
     assert_fields(&rig.lens.call(0).await, json!({"code": "OK"}));
+}
+
+#[tokio::test]
+async fn a_new_plugin_at_the_path_is_used_although_the_stuck_one_stays_connected() {
+    let rig = Rig::start("", always(held(ok(&())))).await;
+    let _successor = Plugin::serve(&rig.home.upstream(), always(ok(&())));
+    rig.lens.says("has restarted").await;
+    rig.client.ok(probe()).await;
 }

@@ -155,7 +155,10 @@ async fn a_timeout_ends_the_call_and_names_its_setting() {
     response.assert_from_lens(Code::DeadlineExceeded);
     assert_has(response.text(), &["timeouts.NodeStageVolume"]);
     rig.plugin.sees(0).await.cancelled().await;
-    assert_fields(&rig.lens.call(0).await, json!({"origin": "lens", "deadline_ms": 300}));
+    assert_fields(
+        &rig.lens.call(0).await,
+        json!({"origin": "lens", "deadline_ms": 300, "fixes": ["timeout"]}),
+    );
 }
 
 #[tokio::test]
