@@ -1,5 +1,7 @@
 //! The body of a unary request or answer: its bytes as sent, and the message that they hold.
 
+use std::sync::Arc;
+
 use bytes::Bytes;
 
 use crate::{
@@ -7,8 +9,11 @@ use crate::{
     grpc::frame,
 };
 
+/// One pointer wide, as every layer moves and clones it.
 #[derive(Clone, Default)]
-pub struct Payload {
+pub struct Payload(Option<Arc<Parts>>);
+
+struct Parts {
     wire: Bytes,
     decoded: Option<(&'static Schema, Bytes)>,
 }
@@ -17,7 +22,7 @@ impl Payload {
     /// `plain` is the message in `wire`, unframed and decompressed, if it could be had.
     pub fn new(schema: &'static Schema, wire: Bytes, plain: Option<Bytes>) -> Self {
         let plain = plain.filter(|bytes| Message { schema, bytes }.is_well_formed());
-        Self { wire, decoded: plain.map(|plain| (schema, plain)) }
+        Self(Some(Arc::new(Parts { wire, decoded: plain.map(|plain| (schema, plain)) })))
     }
 
     pub fn from_message(schema: &'static Schema, message: &[u8]) -> Self {
@@ -27,11 +32,12 @@ impl Payload {
     }
 
     pub fn wire(&self) -> &Bytes {
-        &self.wire
+        static EMPTY: Bytes = Bytes::new();
+        self.0.as_ref().map_or(&EMPTY, |parts| &parts.wire)
     }
 
     /// `None` if the body cannot be decoded. It is forwarded all the same.
     pub fn message(&self) -> Option<Message<'_>> {
-        self.decoded.as_ref().map(|(schema, bytes)| Message { schema, bytes })
+        self.0.as_ref()?.decoded.as_ref().map(|(schema, bytes)| Message { schema, bytes })
     }
 }

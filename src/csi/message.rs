@@ -156,22 +156,34 @@ fn map_entry(bytes: &[u8]) -> Option<Value<'_>> {
 /// Stops at the first malformed record.
 fn records(mut bytes: &[u8]) -> impl Iterator<Item = Record<'_>> {
     std::iter::from_fn(move || {
-        // Checked here because prost allocates the error that it would give.
-        let mut rest = Some(bytes).filter(|bytes| !bytes.is_empty())?;
-        let (number, wire_type) = decode_key(&mut rest).ok()?;
-        let content = match wire_type {
-            WireType::Varint => Content::Varint(decode_varint(&mut rest).ok()?),
-            WireType::LengthDelimited => {
-                let length = usize::try_from(decode_varint(&mut rest).ok()?).ok()?;
-                Content::Bytes(rest.split_off(..length)?)
+        let (number, content, rest) = match *bytes {
+            [] => return None,
+            // Nearly every CSI field: a number below 16, and under 128 bytes of text or message.
+            [key @ 8..0x80, length @ ..0x80, ref rest @ ..] if key & 7 == WireType::LengthDelimited as u8 => {
+                let (content, rest) = rest.split_at_checked(length.into())?;
+                (u32::from(key >> 3), Content::Bytes(content), rest)
             }
-            _ => skip_field(wire_type, number, &mut rest, DecodeContext::default())
-                .ok()
-                .map(|()| Content::Other)?,
+            _ => any_record(bytes)?,
         };
         let whole = bytes.split_off(..bytes.len() - rest.len())?;
         Some(Record { number, whole, content })
     })
+}
+
+#[inline(never)]
+fn any_record(mut rest: &[u8]) -> Option<(u32, Content<'_>, &[u8])> {
+    let (number, wire_type) = decode_key(&mut rest).ok()?;
+    let content = match wire_type {
+        WireType::Varint => Content::Varint(decode_varint(&mut rest).ok()?),
+        WireType::LengthDelimited => {
+            let length = usize::try_from(decode_varint(&mut rest).ok()?).ok()?;
+            Content::Bytes(rest.split_off(..length)?)
+        }
+        _ => skip_field(wire_type, number, &mut rest, DecodeContext::default())
+            .ok()
+            .map(|()| Content::Other)?,
+    };
+    Some((number, content, rest))
 }
 
 #[cfg(test)]

@@ -45,14 +45,10 @@ fn survey(message: Message<'_>, inspect: fn(Message<'_>, Note<'_>)) -> Option<St
 
 pub fn missing(message: Message<'_>) -> Option<String> {
     let absent = survey(message, |message, note| {
-        for choice in spec::required(message.schema) {
-            if !choice.split('|').any(|name| message.has(name)) {
-                note(format_args!(
-                    "{}",
-                    if *choice == "block|mount" { "access_type (block or mount)" } else { choice }
-                ));
-            }
-        }
+        let choice = spec::required_choice(message.schema)
+            .filter(|(pair, _)| !pair.iter().any(|name| message.has(name)));
+        let fields = spec::required(message.schema).iter().copied().filter(|name| !message.has(name));
+        choice.map(|(_, name)| name).into_iter().chain(fields).for_each(|name| note(format_args!("{name}")));
     })?;
     Some(format!("{} lacks {absent}, which the spec requires.", message.schema.name))
 }

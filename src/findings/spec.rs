@@ -10,7 +10,7 @@ use crate::{
 /// The lowest of the size limits.
 pub const LONGEST_STRING: usize = 128;
 
-/// The fields that a message must have. `a|b` means either.
+/// The fields that a message must have.
 ///
 /// A required boolean, or a number that may be 0, is left out: on the wire it looks like an absent one.
 pub fn required(schema: &Schema) -> &'static [&'static str] {
@@ -61,11 +61,19 @@ pub fn required(schema: &Schema) -> &'static [&'static str] {
         "NodeGetInfoResponse" => &["node_id"],
         "VolumeUsage" => &["unit"],
 
-        "VolumeCapability" => &["block|mount", "access_mode"],
+        "VolumeCapability" => &["access_mode"],
         "VolumeCapability_AccessMode" => &["mode"],
-        "VolumeContentSource" => &["snapshot|volume"],
-        "CapacityRange" => &["required_bytes|limit_bytes"],
         _ => &[],
+    }
+}
+
+/// Two fields of which a message must have one, and what to call the pair.
+pub fn required_choice(schema: &Schema) -> Option<([&'static str; 2], &'static str)> {
+    match schema.name {
+        "VolumeCapability" => Some((["mount", "block"], "access_type (block or mount)")),
+        "VolumeContentSource" => Some((["snapshot", "volume"], "type (snapshot or volume)")),
+        "CapacityRange" => Some((["required_bytes", "limit_bytes"], "required_bytes or limit_bytes")),
+        _ => None,
     }
 }
 
@@ -143,7 +151,10 @@ mod tests {
             .flat_map(|m| [m.rpc().request, m.rpc().response])
             .for_each(|s| reachable(s, &mut schemas));
         for schema in &schemas {
-            let mut names = required(schema).iter().flat_map(|choice| choice.split('|'));
+            let mut names = required(schema)
+                .iter()
+                .copied()
+                .chain(required_choice(schema).into_iter().flat_map(|(pair, _)| pair));
             assert!(names.all(|name| schema.field(name).is_some()), "{}", schema.name);
         }
         let quoted =

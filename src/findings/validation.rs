@@ -28,7 +28,9 @@ pub fn mismatch(exchange: &Exchange<'_>) -> Option<String> {
     // An empty list is `missing-field`.
     let confirmed =
         exchange.answer?.child("confirmed").filter(|confirmed| confirmed.has("volume_capabilities"))?;
-    if [exchange.request, confirmed].iter().any(|message| message.fields().nth(MOST_COMPARED).is_some()) {
+    let is_long =
+        |message: Message<'_>| message.bytes.len() > 256 && message.fields().nth(MOST_COMPARED).is_some();
+    if is_long(exchange.request) || is_long(confirmed) {
         return None;
     }
     let is_confirmed = |asked| confirmed.children("volume_capabilities").any(|given| covers(given, asked));
@@ -41,13 +43,11 @@ pub fn mismatch(exchange: &Exchange<'_>) -> Option<String> {
         ));
     }
     // Most plugins echo none of these, and orchestrators do not mind.
-    let differs = |map: &&str| {
-        confirmed
-            .entries(map)
-            .any(|(key, given)| exchange.request.entries(map).any(|(k, asked)| k == key && asked != given))
-    };
-    let map = ["volume_context", "parameters", "mutable_parameters"].into_iter().find(differs)?;
-    Some(format!("The plugin confirmed other {map} than were asked for."))
+    let (map, _) = confirmed.fields().find(|&(map, value)| {
+        let Value::Entry(key, given) = value else { return false };
+        exchange.request.entries(map.name).any(|(asked_key, asked)| asked_key == key && asked != given)
+    })?;
+    Some(format!("The plugin confirmed other {} than were asked for.", map.name))
 }
 
 fn mode(capability: Message<'_>) -> Option<&'static str> {

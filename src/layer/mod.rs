@@ -22,11 +22,12 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
-use tower::{Layer, Service, ServiceExt, layer::layer_fn};
+use tower::{Layer, Service, layer::layer_fn};
 
 use crate::call::{Call, Reply};
 
-/// The rest of the stack, seen from a layer. It cannot fail: an error is a kind of response.
+/// The rest of the stack, seen from a layer. It is always ready, and cannot fail: an error is a kind
+/// of response.
 pub trait Next<Request = Call, Response = Reply>: Clone + Send + Sync + 'static {
     fn send(&self, request: Request) -> impl Future<Output = Response> + Send + 'static;
 }
@@ -40,7 +41,7 @@ where
         + 'static,
 {
     fn send(&self, request: Request) -> impl Future<Output = Response> + Send + 'static {
-        self.clone().oneshot(request).map(|Ok(response)| response)
+        self.clone().call(request).map(|Ok(response)| response)
     }
 }
 

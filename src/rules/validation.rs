@@ -16,10 +16,10 @@ fn modes_allow(setting: &Setting, request: Message<'_>) -> bool {
 pub fn fill_confirmed(setting: &Setting, request: Message<'_>, answer: Message<'_>) -> Option<Vec<u8>> {
     let capabilities = || request.children("volume_capabilities");
     // Nomad accepts silence about these, but rejects an exact echo.
-    let has_block_among_others = capabilities().count() > 1 && capabilities().any(|c| c.has("block"));
+    let has_block_among_others = || capabilities().count() > 1 && capabilities().any(|c| c.has("block"));
     if answer.has("confirmed")
         || answer.has("message")
-        || has_block_among_others
+        || has_block_among_others()
         || !modes_allow(setting, request)
     {
         return None;
