@@ -17,7 +17,7 @@ use crate::{
         outlive::{Outlive, Works},
         retry::{Budget, Retry},
         route::Route,
-        serialize::{Queues, Serialize},
+        serialize::{By, Queues, Serialize},
     },
     observer::Observer,
     transport::{Buffers, Exchange, Relay, Upstream},
@@ -47,6 +47,14 @@ impl Shared {
         let changes = settings.changes_in_force();
         let buffers = self.buffers.limited(settings.limits);
         let relay = Relay { upstream: self.upstream.clone(), buffers: buffers.clone() };
+        let (works, observer) = (self.works.clone(), self.observer.clone());
+        let outlive = (!changes.outlive.methods.is_empty()).then_some(Outlive {
+            settings: changes.outlive,
+            works,
+            observer,
+        });
+        let serialize = (changes.serialize.by != By::Off)
+            .then(|| Serialize { settings: changes.serialize, queues: self.queues.clone() });
         let stack = ServiceBuilder::new()
             // Outermost, to see what the caller saw.
             .layer(layer(Observe {
@@ -59,13 +67,9 @@ impl Shared {
             // Above everything that waits.
             .layer(layer(Deadline { timeouts: changes.timeouts }))
             // Above the queue, or a repeat would wait behind the call that it should share.
-            .layer(layer(Outlive {
-                settings: changes.outlive,
-                works: self.works.clone(),
-                observer: self.observer.clone(),
-            }))
+            .option_layer(outlive.map(layer))
             // Above retry, so that nothing slips in between attempts.
-            .layer(layer(Serialize { settings: changes.serialize, queues: self.queues.clone() }))
+            .option_layer(serialize.map(layer))
             // One loop, however many callers have joined.
             .layer(layer(Retry { settings: changes.retry, budget: self.budget.clone() }))
             // Below retry, so that retry judges the corrected code.
