@@ -1,4 +1,4 @@
-//! What the targets in `fuzz/` run: one function for each parser, with what must hold for any input.
+//! What the targets in `.ci/fuzz` run: one function for each parser, with what must hold for any input.
 
 use std::{sync::Arc, time::Duration};
 
