@@ -68,7 +68,7 @@ fn open_trouble(calls: &[Arc<Report>]) -> Option<&Report> {
 }
 
 fn mends(later: &Report, call: &Report) -> bool {
-    let is_shared = call.access_mode.starts_with("MULTI_NODE");
+    let is_shared = call.is_shared();
     // Times tie within a millisecond, and then the calls' numbers tell. Outlived work ends last.
     let is_later = later.ts > call.ts
         || later.instance != call.instance

@@ -92,7 +92,7 @@ pub fn blocked(call: &Report, past: &Past<'_>) -> Found {
 }
 
 pub fn still_attached(call: &Report, past: &Past<'_>) -> Found {
-    let may_share = call.access_mode.starts_with("MULTI_NODE");
+    let may_share = call.is_shared();
     if call.method != Some(Method::ControllerPublishVolume) || !call.failed() || may_share {
         return None;
     }
@@ -128,9 +128,7 @@ pub fn out_of_order(call: &Report, past: &Past<'_>) -> Found {
             in_use(held(Step::Attach).chain(held(Step::Stage)).chain(held(Step::Publish)).next()?)
         }
         // Only if the mount can be on no other node than the one being detached.
-        Method::ControllerUnpublishVolume
-            if !past.calls().any(|earlier| earlier.access_mode.starts_with("MULTI_NODE")) =>
-        {
+        Method::ControllerUnpublishVolume if !past.calls().any(|earlier| earlier.is_shared()) => {
             let attached = past
                 .volume?
                 .held(Step::Attach)

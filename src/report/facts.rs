@@ -52,6 +52,11 @@ impl Report {
         }
     }
 
+    /// The volume may be on several nodes at once.
+    pub fn is_shared(&self) -> bool {
+        self.access_mode.starts_with("MULTI_NODE")
+    }
+
     /// For two calls on one volume.
     pub fn is_same_request(&self, other: &Self) -> bool {
         self.method == other.method && self.place() == other.place()
