@@ -14,7 +14,7 @@ use std::{
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 
-use crate::csi::{Message, Method, Role, Step};
+use crate::csi::{Message, Method, Role, Step, Subject};
 
 /// The intents of the calls in flight, by volume, and so bounded by `max_in_flight`.
 #[derive(Clone, Default)]
@@ -41,18 +41,16 @@ impl Intents {
     /// Registers a call as it arrives, and overrules the earlier ones that it opposes.
     pub fn declare(&self, method: Method, request: Message<'_>) -> Option<Arc<Intent>> {
         let (Role::Setup(step) | Role::Teardown(step)) = method.role() else { return None };
-        let volume = Some(request.text("volume_id")).filter(|id| !id.is_empty())?;
-        let place = match step {
-            Step::Create => "",
-            Step::Attach => request.text("node_id"),
-            Step::Stage => request.text("staging_target_path"),
-            Step::Publish => request.text("target_path"),
-        };
+        let subject = Subject::of(request);
+        // A snapshot names its source, but does not move it.
+        if subject.volume_id.is_empty() || method == Method::CreateSnapshot {
+            return None;
+        }
         let intent = Arc::new(Intent {
-            volume: volume.into(),
+            volume: subject.volume_id.into(),
             step,
             is_setup: !method.is_teardown(),
-            place: place.into(),
+            place: subject.place(step).into(),
             reversed: CancellationToken::new(),
             opposed: CancellationToken::new(),
             was_preceded: AtomicBool::new(false),

@@ -90,7 +90,13 @@ impl<'a> Message<'a> {
 
     /// Whether the field holds anything. Protobuf cannot tell zero or `""` from absent.
     pub fn has(self, name: &str) -> bool {
-        self.values(name).any(|value| !matches!(value, Value::Text("") | Value::Int(0)))
+        let Some(field) = self.schema.field(name) else { return false };
+        self.records().filter(|record| record.number == field.number).any(|record| {
+            !matches!(
+                (&field.kind, record.content),
+                (Kind::Text, Content::Bytes([])) | (_, Content::Varint(0))
+            )
+        })
     }
 
     pub fn text(self, name: &str) -> &'a str {

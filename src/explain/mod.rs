@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use self::{timeline::Split, verdict::Urgency};
 use crate::{
-    csi::{Role, Step},
+    csi::{Role, Step, id_or_name},
     findings,
     history::{Instance, Likeness, Names, Snapshot, Volume, holder},
     redact::Text,
@@ -161,15 +161,14 @@ fn cases(snapshot: &Snapshot) -> Vec<Case<'_>> {
 }
 
 impl Story {
-    /// The volume's ID, or its name if it has none yet.
     pub fn label(&self) -> &str {
-        if self.volume_id.is_empty() { &self.volume_name } else { &self.volume_id }
+        id_or_name(&self.volume_id, &self.volume_name)
     }
 }
 
 impl Case<'_> {
     fn label(&self) -> Text {
-        if self.volume.id.is_empty() { &self.volume.name } else { &self.volume.id }.clone()
+        Text::name(id_or_name(&self.volume.id, &self.volume.name))
     }
 
     fn calls(&self) -> Vec<Arc<Report>> {

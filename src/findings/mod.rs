@@ -30,8 +30,8 @@ pub struct Exchange<'a> {
 pub struct Past<'a> {
     pub volume: Option<&'a Volume>,
     pub context: &'a Context,
-    /// The other calls in flight for the volume.
-    pub running: &'a dyn Fn() -> Vec<Arc<Report>>,
+    /// The other calls in flight for this one's volume.
+    pub running: &'a dyn Fn(&Report) -> Vec<Arc<Report>>,
 }
 
 struct Check {

@@ -1,7 +1,7 @@
 //! Findings in ValidateVolumeCapabilities.
 
 use super::Exchange;
-use crate::csi::{Message, Method, Value};
+use crate::csi::{Message, Method, Value, access_mode, access_type};
 
 /// Keeps the comparison of every pair cheap.
 const MOST_COMPARED: usize = 64;
@@ -36,8 +36,7 @@ pub fn mismatch(exchange: &Exchange<'_>) -> Option<String> {
     let is_confirmed = |asked| confirmed.children("volume_capabilities").any(|given| covers(given, asked));
     if let Some(asked) = exchange.request.children("volume_capabilities").find(|&asked| !is_confirmed(asked))
     {
-        let kind = if asked.has("block") { "block" } else { "mount" };
-        let mode = mode(asked).unwrap_or("UNKNOWN");
+        let (kind, mode) = (access_type(asked).unwrap_or("mount"), access_mode(asked).unwrap_or("UNKNOWN"));
         return Some(format!(
             "The plugin confirmed other capabilities than the {kind}, {mode} one that was asked for."
         ));
@@ -48,10 +47,6 @@ pub fn mismatch(exchange: &Exchange<'_>) -> Option<String> {
         exchange.request.entries(map.name).any(|(asked_key, asked)| asked_key == key && asked != given)
     })?;
     Some(format!("The plugin confirmed other {} than were asked for.", map.name))
-}
-
-fn mode(capability: Message<'_>) -> Option<&'static str> {
-    capability.child("access_mode")?.variant("mode")
 }
 
 fn covers(given: Message<'_>, asked: Message<'_>) -> bool {
@@ -68,5 +63,7 @@ fn covers(given: Message<'_>, asked: Message<'_>) -> bool {
         (given, asked) => given.is_none() && asked.is_none(),
     };
     given.bytes == asked.bytes
-        || (mode(given) == mode(asked) && given.has("block") == asked.has("block") && mounts_agree())
+        || (access_mode(given) == access_mode(asked)
+            && access_type(given) == access_type(asked)
+            && mounts_agree())
 }

@@ -33,7 +33,9 @@ pub fn set(headers: &mut HeaderMap, timeout: Duration) {
         .map(|&(unit, nanos)| (timeout.as_nanos().div_ceil(nanos), unit))
         .find(|&(amount, _)| amount <= LARGEST)
         .unwrap_or((LARGEST, b'H'));
-    if let Ok(value) = HeaderValue::try_from(format!("{}{}", amount as u32, char::from(unit))) {
+    let mut text = (amount as u32).to_string();
+    text.push(unit.into());
+    if let Ok(value) = HeaderValue::try_from(text) {
         headers.insert(HEADER, value);
     }
 }

@@ -18,7 +18,6 @@ pub use self::{
 use crate::{
     csi::{Method, Role},
     grpc::Code,
-    redact::Text,
     report::{Event, Notice, Report, Timestamp},
 };
 
@@ -27,29 +26,14 @@ const MOST_LOOSE_CALLS: usize = 64;
 const MOST_INSTANCES: usize = 1024;
 const MOST_PINNED: usize = 32;
 
-/// Until CreateVolume succeeds, a volume has only a name.
-#[derive(Clone, PartialEq, Eq, Hash)]
-enum Key {
-    Id(Text),
-    Name(Text),
-}
-
-impl Key {
-    fn of(report: &Report) -> Option<Self> {
-        match (&report.volume_id, &report.volume_name) {
-            (id, _) if !id.is_empty() => Some(Self::Id(id.clone())),
-            (_, name) => (!name.is_empty()).then(|| Self::Name(name.clone())),
-        }
-    }
-}
-
 pub struct History {
-    volumes: LruCache<Key, Arc<Volume>>,
+    /// By [`Report::volume_label`].
+    volumes: LruCache<String, Arc<Volume>>,
     budget: usize,
     used: usize,
     /// Volumes that go by this name are not forgotten.
     wanted: Option<String>,
-    pinned: Vec<Key>,
+    pinned: Vec<String>,
     context: Context,
 }
 
@@ -99,7 +83,7 @@ impl History {
     }
 
     pub fn volume_of(&self, report: &Report) -> Option<&Volume> {
-        self.volumes.peek(&Key::of(report)?).map(Arc::as_ref)
+        self.volumes.peek(report.volume_label()).map(Arc::as_ref)
     }
 
     pub fn notice(&mut self, notice: &Notice) {
@@ -118,11 +102,11 @@ impl History {
         if report.ready.is_some() {
             self.context.instance_mut(&report.instance).health.ready = report.ready;
         }
-        let queue = match (report.role(), Key::of(report)) {
+        let queue = match (report.role(), report.volume_label()) {
             _ if report.is_routine() => &mut self.context.routine_polls,
             (Some(Role::Poll), _) => &mut self.context.troubled_polls,
-            (_, None) => &mut self.context.unattributed,
-            (_, Some(key)) => return self.record_for(key, report),
+            (_, "") => &mut self.context.unattributed,
+            (_, volume) => return self.record_for(volume, report),
         };
         if queue.len() >= MOST_LOOSE_CALLS {
             queue.pop_front();
@@ -130,12 +114,13 @@ impl History {
         queue.push_back(report.clone());
     }
 
-    fn record_for(&mut self, key: Key, report: &Arc<Report>) {
+    fn record_for(&mut self, key: &str, report: &Arc<Report>) {
         let is_born = (report.method, report.code) == (Some(Method::CreateVolume), Some(Code::Ok));
-        let before_birth =
-            if is_born { self.volumes.pop(&Key::Name(report.volume_name.clone())) } else { None };
+        let name = &*report.volume_name;
+        let was_only_named = is_born && self.volumes.peek(name).is_some_and(|named| named.id.is_empty());
+        let before_birth = if was_only_named { self.volumes.pop(name) } else { None };
         let host = self.context.host_of(report);
-        let volume = Arc::make_mut(self.volumes.get_or_insert_mut(key, Arc::default));
+        let volume = Arc::make_mut(self.volumes.get_or_insert_mut_ref(key, Arc::default));
         self.used -= volume.weight() + before_birth.as_ref().map_or(0, |named| named.weight());
         for call in before_birth.iter().flat_map(|named| &named.calls).chain([report]) {
             volume.record(call, &host);
@@ -160,7 +145,7 @@ impl History {
         }
     }
 
-    fn pin(&mut self, key: &Key, volume: &Volume) -> bool {
+    fn pin(&mut self, key: &String, volume: &Volume) -> bool {
         let Some(likeness) = self.wanted.as_ref().and_then(|wanted| volume.likeness(wanted)) else {
             return false;
         };

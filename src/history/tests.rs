@@ -1,5 +1,5 @@
 use super::*;
-use crate::csi::Step;
+use crate::{csi::Step, redact::Text};
 
 fn done(method: Method, volume: &str) -> Report {
     Report {

@@ -12,7 +12,7 @@ pub mod serialize;
 #[cfg(test)]
 pub mod testing;
 #[cfg(test)]
-mod together;
+mod tests;
 
 use std::{
     convert::Infallible,
@@ -22,26 +22,25 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
-use tower::{Layer, Service, layer::layer_fn};
+use tower::{Layer, Service, layer::layer_fn, util::Either};
 
 use crate::call::{Call, Reply};
 
 /// The rest of the stack, seen from a layer. It is always ready, and cannot fail: an error is a kind
 /// of response.
+///
+/// Unlike [`Service::call`] this may borrow, so a call's way through every layer is one future.
 pub trait Next<Request = Call, Response = Reply>: Clone + Send + Sync + 'static {
-    fn send(&self, request: Request) -> impl Future<Output = Response> + Send + 'static;
+    fn send(&self, request: Request) -> impl Future<Output = Response> + Send;
 }
 
-impl<S, Request: Send + 'static, Response: 'static> Next<Request, Response> for S
-where
-    S: Service<Request, Response = Response, Error = Infallible, Future: Send>
-        + Clone
-        + Send
-        + Sync
-        + 'static,
-{
-    fn send(&self, request: Request) -> impl Future<Output = Response> + Send + 'static {
-        self.clone().call(request).map(|Ok(response)| response)
+/// An optional layer, boxed so that it costs nothing when it is left out.
+impl<With: Next, Without: Next> Next for Either<With, Without> {
+    async fn send(&self, call: Call) -> Reply {
+        match self {
+            Self::Left(with) => with.send(call).boxed().await,
+            Self::Right(without) => without.send(call).await,
+        }
     }
 }
 
@@ -65,6 +64,15 @@ impl<M, S> Clone for Layered<M, S> {
     }
 }
 
+impl<Request, M: Middleware<Request, S>, S: Send + Sync + 'static> Next<Request, M::Response>
+    for Layered<M, S>
+{
+    fn send(&self, request: Request) -> impl Future<Output = M::Response> + Send {
+        let (middleware, next) = &*self.0;
+        middleware.handle(request, next)
+    }
+}
+
 impl<Request: Send + 'static, M: Middleware<Request, S>, S: Send + Sync + 'static> Service<Request>
     for Layered<M, S>
 {
@@ -78,7 +86,7 @@ impl<Request: Send + 'static, M: Middleware<Request, S>, S: Send + Sync + 'stati
     }
 
     fn call(&mut self, request: Request) -> Self::Future {
-        let this = self.0.clone();
-        Box::pin(async move { Ok(this.0.handle(request, &this.1).await) })
+        let this = self.clone();
+        Box::pin(async move { Ok(this.send(request).await) })
     }
 }

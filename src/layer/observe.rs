@@ -1,6 +1,6 @@
 //! Opens each call's journal, and has it reported exactly once however the call ends.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use h2::RecvStream;
 
@@ -38,6 +38,6 @@ impl<S: Next<Observed, ()>> Middleware<Exchange, S> for Observe {
             let _ = responder.refuse(&refusal);
             return journal.finish(refusal);
         }
-        ticket.watch(next.send((journal, body, responder))).await;
+        ticket.watch(pin!(next.send((journal, body, responder)))).await;
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! A finished result is never kept, since another replica may have undone it.
 
-use std::{collections::HashMap, sync::Arc, time::Duration};
+use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 
 use parking_lot::Mutex;
 use tokio::{
@@ -110,7 +110,7 @@ impl Outlive {
         let listing = self.works.list(key, work);
         let (ticket, limit) = (self.observer.work_ticket(&call.journal), self.settings.max_duration);
         call.deadline = Some(Instant::now() + limit);
-        let working = timeout(limit, next.send(call.clone()));
+        let next = next.clone();
         let run = async move {
             let too_long = |_| {
                 Refusal::out_of_time(format_args!("outlive.max_duration, {}, passed", span(limit))).into()
@@ -118,7 +118,7 @@ impl Outlive {
             let outcome = tokio::select! {
                 biased;
                 reason = unwanted(&call, &sender) => Outcome::new(Origin::Lens, Code::Canceled, reason),
-                ended = working => {
+                ended = timeout(limit, next.send(call.clone())) => {
                     let reply = ended.unwrap_or_else(too_long);
                     let outcome = Outcome::from(&reply);
                     sender.send_replace(Some(reply));
@@ -128,7 +128,7 @@ impl Outlive {
             drop(listing);
             call.journal.notes().work_outcome = Some(outcome);
         };
-        tokio::spawn(async move { ticket.watch(run).await });
+        tokio::spawn(async move { ticket.watch(pin!(run)).await });
         receiver
     }
 }

@@ -1,6 +1,8 @@
 //! Reads a known unary call into a [`Call`] for the layers below, and relays everything else.
 
-use std::{collections::BTreeMap, future::Future, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap, future::Future, panic::AssertUnwindSafe, pin::pin, sync::Arc, time::Duration,
+};
 
 use futures_util::FutureExt;
 use h2::RecvStream;
@@ -63,7 +65,7 @@ impl Route {
         journal.notes().request = Some(request.clone());
         let intent = request.message().and_then(|message| self.intents.declare(method, message));
         let call = Call { method, request, edited: None, deadline, intent, journal: journal.clone() };
-        let reply = responder.unless_hung_up(next.send(call)).await?;
+        let reply = responder.unless_hung_up(pin!(next.send(call))).await?;
         let outcome = Outcome::from(&reply);
         let _ = responder.reply(reply);
         Ok(outcome)

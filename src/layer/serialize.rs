@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::{Middleware, Next};
 use crate::{
     call::{Call, Refusal, Reply},
-    csi::Method,
+    csi::{Method, Subject},
     intent::Intent,
     text::{clip, span},
 };
@@ -94,15 +94,17 @@ impl<S: Next> Middleware<Call, S> for Serialize {
 
 impl Serialize {
     fn enqueue(&self, call: &Call) -> Option<Place> {
-        let request =
-            call.request.message().filter(|_| self.settings.by != By::Off && call.method.is_change())?;
-        let volume = request.text(if call.method == Method::CreateVolume { "name" } else { "volume_id" });
-        let key = if self.settings.by == By::Node { request.text("node_id") } else { volume };
+        let subject = Subject::of(call.request.message().filter(|_| call.method.is_change())?);
+        let key = match self.settings.by {
+            By::Off => "",
+            By::Volume => subject.volume(),
+            By::Node => subject.node_id,
+        };
         if key.is_empty() {
             return None;
         }
         let (id, turn) = (call.journal.id, CancellationToken::new());
-        let (volume, intent) = (clip(volume, 200).into(), call.intent.clone());
+        let (volume, intent) = (clip(subject.volume(), 200).into(), call.intent.clone());
         let entry =
             Entry { id, method: call.method, volume, arrived: Instant::now(), intent, turn: turn.clone() };
         let mut queues = self.queues.0.lock();

@@ -1,17 +1,12 @@
 //! Calls, and a plugin to send them to, for testing one layer on a paused clock.
 
-use std::{
-    convert::Infallible,
-    sync::Arc,
-    task::{Context, Poll},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
-use futures_util::future::BoxFuture;
 use http::HeaderMap;
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep};
 
+use super::Next;
 use crate::{
     call::{Call, Refusal, Reply},
     csi::{Method, pb},
@@ -84,23 +79,12 @@ impl Plugin {
     }
 }
 
-impl tower::Service<Call> for Plugin {
-    type Response = Reply;
-    type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Reply, Infallible>>;
-
-    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
-        Poll::Ready(Ok(()))
-    }
-
-    fn call(&mut self, call: Call) -> Self::Future {
-        let mut arrivals = self.arrivals.lock();
-        let (reply, delay) = ((self.script)(arrivals.len()), self.delay);
-        arrivals.push(Instant::now());
+impl Next for Plugin {
+    async fn send(&self, call: Call) -> Reply {
+        let reply = (self.script)(self.arrivals.lock().len());
+        self.arrivals.lock().push(Instant::now());
         call.journal.begin_attempt();
-        Box::pin(async move {
-            sleep(delay).await;
-            Ok(reply)
-        })
+        sleep(self.delay).await;
+        reply
     }
 }

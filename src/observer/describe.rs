@@ -6,11 +6,11 @@ use tokio::time::Instant;
 
 use super::{Bodies, Watched};
 use crate::{
-    csi::{Message, Method},
+    csi::{Message, Method, Subject, access_mode, access_type},
     grpc::Code,
     journal::{Notes, Outcome},
     payload::Payload,
-    redact::{PVC_NAME, Redactor, Text},
+    redact::{Redactor, Text},
     report::{Attempt, Event, FORMAT, Level, MOST_CONTEXT_KEYS, Origin, Report, Timestamp, millis},
     text::clip,
 };
@@ -122,31 +122,17 @@ fn words(outcome: &Outcome, redactor: &Redactor<'_>) -> Text {
 }
 
 fn read_request(report: &mut Report, request: Message<'_>) {
-    let first = |names: &[&str]| {
-        Text::name(
-            names.iter().map(|name| request.text(name)).find(|text| !text.is_empty()).unwrap_or_default(),
-        )
-    };
-    report.volume_id = first(&["volume_id", "source_volume_id"]);
-    report.snapshot_id = first(&["snapshot_id", "target_snapshot_id", "group_snapshot_id"]);
-    report.node_id = first(&["node_id"]);
-    report.staging_path = first(&["staging_target_path"]);
-    report.target_path = first(&["target_path", "volume_path"]);
-    if report.method == Some(Method::CreateVolume) {
-        report.volume_name = first(&["name"]);
-    }
-    let mut names = request.entries("parameters").chain(request.entries("volume_context"));
-    report.pvc = Text::name(names.find(|(key, _)| *key == PVC_NAME).unwrap_or_default().1);
+    let subject = Subject::of(request);
+    report.volume_id = Text::name(subject.volume_id);
+    report.volume_name = Text::name(subject.volume_name);
+    report.pvc = Text::name(subject.pvc);
+    report.snapshot_id = Text::name(subject.snapshot_id);
+    report.node_id = Text::name(subject.node_id);
+    report.staging_path = Text::name(subject.staging_path);
+    report.target_path = Text::name(subject.target_path);
+    report.access_type = subject.capability.and_then(access_type).unwrap_or("").into();
+    report.access_mode = subject.capability.and_then(access_mode).unwrap_or("").into();
     report.context_keys = context_keys(request);
-
-    if let Some(capability) =
-        request.child("volume_capability").or_else(|| request.child("volume_capabilities"))
-    {
-        report.access_type =
-            ["block", "mount"].into_iter().find(|kind| capability.has(kind)).unwrap_or("").into();
-        report.access_mode =
-            capability.child("access_mode").and_then(|m| m.variant("mode")).unwrap_or("").into();
-    }
 }
 
 fn read_outcome(report: &mut Report, outcome: &Outcome, redactor: &Redactor<'_>) {

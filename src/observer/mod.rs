@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 
 pub use self::ticket::Ticket;
 use crate::{
-    csi::Method,
+    csi::{Method, Subject},
     findings::{self, Past},
     history::{History, Snapshot, Volume},
     journal::Journal,
@@ -151,8 +151,7 @@ impl Observer {
         let is_for = |call: &&Watched| {
             let notes = call.journal.notes();
             let request = notes.request.as_ref().and_then(Payload::message);
-            request
-                .is_some_and(|request| request.text("volume_id") == volume || request.text("name") == volume)
+            request.is_some_and(|request| Subject::of(request).volume() == volume)
         };
         let calls: Vec<_> =
             self.running.lock().calls.values().filter(is_for).take(MOST_RELATED).cloned().collect();
@@ -186,8 +185,8 @@ impl Observer {
         let mut report = call.describe(event, self.instance.clone());
         if report.code.is_some() {
             let history = self.history.lock();
-            let (label, id) = (report.volume_label().to_owned(), report.id);
-            let running = || self.running_for(&label).filter(|other| other.id != id).collect();
+            let running =
+                |of: &Report| self.running_for(of.volume_label()).filter(|other| other.id != of.id).collect();
             let past =
                 Past { volume: history.volume_of(&report), context: history.context(), running: &running };
             findings::judge_report(&mut report, &past);

@@ -1,6 +1,6 @@
 //! The guard that reports a call exactly once.
 
-use std::{future::Future, pin::pin, sync::Arc};
+use std::{future::Future, pin::Pin, sync::Arc};
 
 use tokio::time::timeout_at;
 
@@ -20,8 +20,8 @@ impl Ticket {
     }
 
     /// Runs `work`, and reports the call as slow at `slow_after` and at each doubling of it.
-    pub async fn watch<T>(&self, work: impl Future<Output = T>) -> T {
-        let (mut work, mut age) = (pin!(work), self.call.settings.slow_after);
+    pub async fn watch<T>(&self, mut work: Pin<&mut impl Future<Output = T>>) -> T {
+        let mut age = self.call.settings.slow_after;
         loop {
             if let Ok(done) = timeout_at(self.journal().arrived + age, &mut work).await {
                 return done;

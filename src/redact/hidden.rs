@@ -7,11 +7,10 @@ use http::HeaderMap;
 
 use super::Policy;
 use crate::{
-    csi::{Message, Value},
+    csi::{Message, PVC_NAME, Value},
     text::clip,
 };
 
-pub const PVC_NAME: &str = "csi.storage.k8s.io/pvc/name";
 const KUBERNETES_NAMES: [&str; 5] = [
     PVC_NAME,
     "csi.storage.k8s.io/pvc/namespace",

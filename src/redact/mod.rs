@@ -10,7 +10,7 @@ use http::HeaderMap;
 use serde::{Deserialize, Serialize};
 use wildmatch::WildMatch;
 
-pub use self::{body::Body, hidden::PVC_NAME};
+pub use self::body::Body;
 use crate::{csi::Message, text::clip};
 
 /// As long as a path can be.

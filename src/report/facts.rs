@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::{Attempt, Finding, Origin, Report, Timestamp};
 use crate::{
-    csi::{Method, Role, Step},
+    csi::{Method, Role, Step, id_or_name},
     grpc::Code,
     redact::Text,
 };
@@ -38,9 +38,8 @@ impl Report {
         self.attempts > 0 && matches!(self.origin, Some(Origin::Caller | Origin::Lens)) && !was_answered
     }
 
-    /// The volume's ID, or its name if it has none yet.
     pub fn volume_label(&self) -> &str {
-        if self.volume_id.is_empty() { &self.volume_name } else { &self.volume_id }
+        id_or_name(&self.volume_id, &self.volume_name)
     }
 
     /// The node or path that the call moves its volume to or from.

@@ -1,14 +1,12 @@
 //! Rules for ValidateVolumeCapabilities.
 
 use super::Setting;
-use crate::csi::{Message, Value, schema};
+use crate::csi::{Message, Value, access_mode, schema};
 
 /// A silent or absent validation is also how some plugins refuse to share a volume between nodes.
 fn modes_allow(setting: &Setting, request: Message<'_>) -> bool {
-    let is_single_node = |capability: Message<'_>| {
-        let mode = capability.child("access_mode").and_then(|mode| mode.variant("mode"));
-        mode.is_some_and(|mode| mode.starts_with("SINGLE_NODE_"))
-    };
+    let is_single_node =
+        |capability| access_mode(capability).is_some_and(|mode| mode.starts_with("SINGLE_NODE_"));
     request.has("volume_capabilities")
         && (*setting == Setting::AnyMode || request.children("volume_capabilities").all(is_single_node))
 }

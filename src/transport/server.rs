@@ -131,15 +131,16 @@ async fn serve<F: Future>(
         tokio::select! {
             biased;
             Some(_) = calls.next() => {}
-            () = &mut told_to_drain, if !is_draining => {
-                is_draining = true;
-                connection.graceful_shutdown();
-            }
+
             accepted = accept => {
                 let Some(Ok((request, respond))) = accepted else { break };
                 let (head, body) = request.into_parts();
                 let call = handler(Exchange { head, body, responder: Responder::new(respond) });
                 calls.push(AssertUnwindSafe(call).catch_unwind());
+            }
+            () = &mut told_to_drain, if !is_draining => {
+                is_draining = true;
+                connection.graceful_shutdown();
             }
         }
     }

@@ -66,9 +66,13 @@ impl Replay {
         self.running.remove(&key);
         if report.code.is_some() {
             // Together, the logs may show what no one lens could see.
-            let label = report.volume_label().to_owned();
-            let running =
-                || self.running.values().filter(|other| other.volume_label() == label).cloned().collect();
+            let running = |of: &Report| {
+                self.running
+                    .values()
+                    .filter(|other| other.volume_label() == of.volume_label())
+                    .cloned()
+                    .collect()
+            };
             findings::judge_report(
                 Arc::make_mut(&mut report),
                 &Past { volume, context: self.history.context(), running: &running },

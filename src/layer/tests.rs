@@ -1,6 +1,6 @@
 //! The layers that hold calls back, tested as a stack on a paused clock.
 
-use std::{convert::Infallible, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use futures_util::future::join_all;
 use http::HeaderMap;
@@ -10,7 +10,7 @@ use proptest::{
     test_runner::{Config, RngSeed},
 };
 use tokio::time::{Instant, sleep, timeout};
-use tower::{ServiceBuilder, service_fn};
+use tower::ServiceBuilder;
 
 use super::{
     Next,
@@ -36,14 +36,7 @@ struct Lens<S> {
     intents: Intents,
 }
 
-fn lens<P>(outlived: &[Method], by: By, plugin: P) -> Lens<impl Next + use<P>>
-where
-    P: tower::Service<Call, Response = Reply, Error = Infallible, Future: Send>
-        + Clone
-        + Send
-        + Sync
-        + 'static,
-{
+fn lens<P: Next>(outlived: &[Method], by: By, plugin: P) -> Lens<impl Next + use<P>> {
     let observer = Arc::new(Observer::new("test".into(), Vec::new(), None, History::new(1 << 20, None)));
     let mut retries = retry::Settings::default();
     retries.methods.insert(Detach, retry::Policy::default());
@@ -163,6 +156,17 @@ async fn a_queued_publish_never_follows_the_unstage_that_overtook_it() {
     assert_eq!(ends, [(Code::Ok, 10), (Code::Aborted, 2), (Code::Ok, 12)]);
 }
 
+#[tokio::test(start_paused = true)]
+async fn a_snapshot_takes_its_turn_with_its_source_volume() {
+    // Here field 1 is `source_volume_id`.
+    let snapshot = super::testing::call(Method::CreateSnapshot, &"v".to_owned());
+    let lens = lens(&[], By::Volume, Plugin::taking(seconds(10)));
+    assert_eq!(
+        lens.run([(0, None, attach("v", "n")), (1, None, snapshot)]).await,
+        [(Code::Ok, 10), (Code::Ok, 20)]
+    );
+}
+
 const NODES: [&str; 2] = ["a", "b"];
 
 #[derive(Clone, Debug)]
@@ -197,21 +201,23 @@ struct Storage {
     changes: Vec<(Instant, String, bool)>,
 }
 
-async fn serve(storage: Arc<Mutex<Storage>>, call: Call) -> Result<Reply, Infallible> {
-    call.journal.begin_attempt();
-    let (before, after, fails) = {
-        let Storage { random, attempts, .. } = &mut *storage.lock();
-        attempts.push((Instant::now(), call.journal.id));
-        (random.u64(..1500), random.u64(..1500), random.u8(..3) == 0)
-    };
-    sleep(Duration::from_millis(before)).await;
-    if fails {
-        return Ok(answer(Code::Unavailable));
+impl Next for Arc<Mutex<Storage>> {
+    async fn send(&self, call: Call) -> Reply {
+        call.journal.begin_attempt();
+        let (before, after, fails) = {
+            let Storage { random, attempts, .. } = &mut *self.lock();
+            attempts.push((Instant::now(), call.journal.id));
+            (random.u64(..1500), random.u64(..1500), random.u8(..3) == 0)
+        };
+        sleep(Duration::from_millis(before)).await;
+        if fails {
+            return answer(Code::Unavailable);
+        }
+        let node = call.request.message().unwrap().text("node_id").into();
+        self.lock().changes.push((Instant::now(), node, call.method == Attach));
+        sleep(Duration::from_millis(after)).await;
+        answer(Code::Ok)
     }
-    let node = call.request.message().unwrap().text("node_id").into();
-    storage.lock().changes.push((Instant::now(), node, call.method == Attach));
-    sleep(Duration::from_millis(after)).await;
-    Ok(answer(Code::Ok))
 }
 
 async fn interleave(steps: &[Step], outlived: &[Method], by: By, seed: u64) {
@@ -220,9 +226,7 @@ async fn interleave(steps: &[Step], outlived: &[Method], by: By, seed: u64) {
         attempts: Vec::new(),
         changes: Vec::new(),
     }));
-    let shared = storage.clone();
-    let (lens, started) =
-        (lens(outlived, by, service_fn(move |call| serve(shared.clone(), call))), Instant::now());
+    let (lens, started) = (lens(outlived, by, storage.clone()), Instant::now());
     let mut clock = Duration::ZERO;
     let sent: Vec<_> = steps
         .iter()
