@@ -7,7 +7,7 @@ use futures_util::FutureExt;
 use http::{HeaderMap, HeaderValue};
 
 use crate::{
-    call::{Call, Refusal, Reply},
+    call::Call,
     cli::render,
     config::Sources,
     csi::{Message, Method},
@@ -20,6 +20,7 @@ use crate::{
     journal::Journal,
     payload::Payload,
     redact::{Policy, Redactor},
+    reply::{Refusal, Reply},
     rules::Rules,
     transport::{Endpoint, authority::frames::Frames},
 };

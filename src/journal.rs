@@ -9,11 +9,12 @@ use parking_lot::{Mutex, MutexGuard};
 use tokio::time::Instant;
 
 use crate::{
-    call::{Refusal, Reply},
     csi::Method,
     grpc::Code,
     payload::Payload,
-    report::{Finding, Origin, Trace},
+    reply::{Refusal, Reply},
+    report::{Finding, Origin, Trace, fix},
+    text::span,
 };
 
 pub struct Journal {
@@ -31,6 +32,7 @@ pub struct Journal {
 pub struct Notes {
     pub request: Option<Payload>,
     pub deadline: Option<Duration>,
+    is_our_deadline: bool,
     pub attempts: Vec<Attempt>,
     pub fixes: Vec<&'static str>,
     pub findings: Vec<Finding>,
@@ -46,6 +48,12 @@ pub struct Notes {
     pub work_outcome: Option<Outcome>,
     /// How long the call had run when it was last reported as slow.
     pub reported_slow: Option<Duration>,
+}
+
+impl Notes {
+    fn our_limit(&self) -> Option<Duration> {
+        self.deadline.filter(|_| self.is_our_deadline)
+    }
 }
 
 pub struct Attempt {
@@ -103,14 +111,22 @@ impl Journal {
         self.arrived.checked_add(self.notes().deadline?)
     }
 
-    /// Returns whether `limit` is shorter than the deadline that the call had.
-    pub fn shorten_deadline(&self, limit: Duration) -> bool {
+    /// Applies an entry of `[timeouts]`, unless the caller's own deadline is sooner.
+    pub fn limit_to(&self, limit: Duration) {
         let mut notes = self.notes();
-        let shorter = notes.deadline.is_none_or(|deadline| limit < deadline);
-        if shorter {
-            notes.deadline = Some(limit);
+        if notes.deadline.is_none_or(|deadline| limit < deadline) {
+            (notes.deadline, notes.is_our_deadline) = (Some(limit), true);
         }
-        shorter
+    }
+
+    /// What to tell a caller whose deadline has passed.
+    pub fn out_of_time(&self) -> Refusal {
+        let which = match self.notes().our_limit() {
+            Some(limit) => format!("the limit of {} in timeouts.{}", span(limit), Method::label(self.method)),
+            None => "the deadline".to_owned(),
+        };
+        let when = if self.attempts() > 0 { "the plugin answered" } else { "the call could be sent" };
+        Refusal::out_of_time(format_args!("{which} passed before {when}"))
     }
 
     pub fn begin_attempt(&self) {
@@ -156,7 +172,13 @@ impl Journal {
     }
 
     pub fn finish(&self, outcome: impl Into<Outcome>) {
-        self.notes().outcome = Some(outcome.into());
+        let (outcome, limit) = (outcome.into(), self.notes().our_limit());
+        // The plugin is told of the limit, and may keep it itself, a little early.
+        let is_spent = limit.is_some_and(|limit| outcome.at - self.arrived >= limit / 2);
+        if is_spent && outcome.code == Code::DeadlineExceeded && outcome.origin != Origin::Caller {
+            self.fixed(fix::TIMEOUT);
+        }
+        self.notes().outcome = Some(outcome);
     }
 
     /// The caller reset the stream or closed the connection.

@@ -24,6 +24,7 @@ mod observer;
 mod paint;
 mod payload;
 mod redact;
+mod reply;
 mod report;
 mod rules;
 mod stack;

@@ -20,10 +20,10 @@ use crate::{
         serialize::{By, Queues, Serialize},
     },
     observer::Observer,
-    transport::{Buffers, Exchange, Relay, Upstream},
+    transport::{Buffers, Incoming, Relay, Upstream},
 };
 
-pub type Stack = BoxCloneSyncService<Exchange, (), Infallible>;
+pub type Stack = BoxCloneSyncService<Incoming, (), Infallible>;
 
 /// The state that outlives a change of settings.
 pub struct Shared {
@@ -63,9 +63,9 @@ impl Shared {
                 max_in_flight: settings.limits.max_in_flight,
             }))
             // Below here there are only known unary calls, read whole.
-            .layer(layer(Route { relay, intents: self.intents.clone(), timeouts: changes.timeouts.clone() }))
+            .layer(layer(Route { relay, intents: self.intents.clone(), timeouts: changes.timeouts }))
             // Above everything that waits.
-            .layer(layer(Deadline { timeouts: changes.timeouts }))
+            .layer(layer(Deadline))
             // Above the queue, or a repeat would wait behind the call that it should share.
             .option_layer(outlive.map(layer))
             // Above retry, so that nothing slips in between attempts.

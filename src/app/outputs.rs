@@ -10,9 +10,8 @@ use crate::{
     failure::Failure,
     findings,
     history::History,
-    layer::{deadline, outlive, serialize},
     observer::Observer,
-    report::{Event, Health, Level, Notice, Sink},
+    report::{Event, Health, Level, Notice, Sink, fix},
     rules,
     telemetry::{
         log::Log,
@@ -40,8 +39,7 @@ impl Outputs {
     pub fn start(settings: &Settings, plugin: &Endpoint) -> Result<Arc<Self>, Failure> {
         let instance: Arc<str> = random_id().into();
         let metrics = Arc::new(Metrics::new(settings.sidecar_metrics).map_err(Failure::other)?);
-        metrics
-            .expect(rules::names().chain([deadline::NAME, outlive::NAME, serialize::NAME]), findings::ids());
+        metrics.start_at_zero(rules::names().chain(fix::ALL), findings::ids());
         let log = Arc::new(Log::start(settings.log, instance.clone(), metrics.dropped("log"))?);
         let complain = {
             let (log, instance) = (log.clone(), instance.clone());

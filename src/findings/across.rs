@@ -7,7 +7,7 @@ use crate::{
     csi::{Method, Role, Step},
     grpc::Code,
     history::Place,
-    report::{Event, MOST_CONTEXT_KEYS, Origin, Report, Side},
+    report::{Event, MOST_CONTEXT_KEYS, Origin, Report, Side, fix},
     text::span,
 };
 
@@ -52,7 +52,7 @@ pub fn deadline_too_short(call: &Report, past: &Past<'_>) -> Found {
         call.title()
     );
     // The orchestrator is not to blame for a limit that the lens set.
-    let is_our_limit = call.fixes.iter().any(|fix| fix == "timeout");
+    let is_our_limit = call.fixes.iter().any(|name| name == fix::TIMEOUT);
     Some((if is_our_limit { Side::Plugin } else { Side::Orchestrator }, summary))
 }
 

@@ -4,8 +4,9 @@ use h2::{Reason, client::ResponseFuture};
 
 use super::Middleware;
 use crate::{
-    call::{Call, Refusal, Reply},
+    call::Call,
     grpc::status,
+    reply::{Refusal, Reply},
     report::Origin,
     transport::{Buffers, Opened, ReadError, Upstream, lost},
 };

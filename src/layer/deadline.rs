@@ -1,32 +1,18 @@
-//! Ends the caller's wait at its deadline, or at the one in `[timeouts]` if that is sooner.
-
-use std::{collections::BTreeMap, time::Duration};
+//! Ends the caller's wait at the call's deadline.
 
 use tokio::time::{Instant, timeout_at};
 
 use super::{Middleware, Next};
-use crate::{
-    call::{Call, Refusal, Reply},
-    csi::Method,
-    grpc::Code,
-    report::Origin,
-    text::span,
-};
-
-pub const NAME: &str = "timeout";
+use crate::{call::Call, grpc::Code, reply::Reply, report::Origin};
 
 #[derive(Clone)]
-pub struct Deadline {
-    pub timeouts: BTreeMap<Method, Duration>,
-}
+pub struct Deadline;
 
 impl<S: Next> Middleware<Call, S> for Deadline {
     type Response = Reply;
 
-    async fn handle(&self, mut call: Call, next: &S) -> Reply {
-        let (method, journal) = (call.method, call.journal.clone());
-        let limit = self.timeouts.get(&method).copied().filter(|&limit| journal.shorten_deadline(limit));
-        call.deadline = journal.deadline();
+    async fn handle(&self, call: Call, next: &S) -> Reply {
+        let journal = call.journal.clone();
         let Some(deadline) = call.deadline else { return next.send(call).await };
 
         // A plugin that keeps the deadline itself may beat our timer, and tonic then says CANCELLED.
@@ -37,18 +23,7 @@ impl<S: Next> Middleware<Call, S> for Deadline {
         };
         match timeout_at(deadline, next.send(call)).await {
             Ok(reply) if !gave_up_with_us(&reply) => reply,
-            _ => {
-                if limit.is_some() {
-                    journal.fixed(NAME);
-                }
-                let which = match limit {
-                    Some(limit) => format!("the limit of {} in timeouts.{method}", span(limit)),
-                    None => "the deadline".to_owned(),
-                };
-                let when =
-                    if journal.attempts() > 0 { "the plugin answered" } else { "the call could be sent" };
-                Refusal::out_of_time(format_args!("{which} passed before {when}")).into()
-            }
+            _ => journal.out_of_time().into(),
         }
     }
 }
@@ -56,27 +31,35 @@ impl<S: Next> Middleware<Call, S> for Deadline {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::layer::testing::{Plugin, attach, seconds};
+    use crate::{
+        layer::testing::{Plugin, answer, attach, seconds},
+        report::fix,
+    };
 
-    async fn ends_after(callers: Option<u64>, configured: Option<u64>) -> (Code, Duration) {
-        let timeouts =
-            configured.map(|limit| (Method::ControllerPublishVolume, seconds(limit))).into_iter().collect();
+    /// Gives the code, the seconds that it took, and whether `[timeouts]` is named as the reason.
+    async fn run(callers: Option<u64>, configured: Option<u64>, plugin: Plugin) -> (Code, u64, bool) {
         let call = attach("v", "n");
-        call.journal.notes().deadline = callers.map(seconds);
-        let started = Instant::now();
-        let reply = Deadline { timeouts }.handle(call, &Plugin::taking(seconds(1000))).await;
-        (reply.code, started.elapsed())
+        let journal = call.journal.clone();
+        journal.notes().deadline = callers.map(seconds);
+        configured.into_iter().for_each(|limit| journal.limit_to(seconds(limit)));
+        let reply = Deadline.handle(Call { deadline: journal.deadline(), ..call }, &plugin).await;
+        journal.finish(&reply);
+        (reply.code, journal.arrived.elapsed().as_secs(), journal.notes().fixes == [fix::TIMEOUT])
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_timeout_only_ever_shortens_the_deadline() {
-        assert_eq!(ends_after(Some(120), Some(10)).await, (Code::DeadlineExceeded, seconds(10)));
-        assert_eq!(ends_after(Some(5), Some(10)).await, (Code::DeadlineExceeded, seconds(5)));
-        assert_eq!(ends_after(None, Some(10)).await, (Code::DeadlineExceeded, seconds(10)));
+        let slow = || Plugin::taking(seconds(1000));
+        assert_eq!(run(Some(120), Some(10), slow()).await, (Code::DeadlineExceeded, 10, true));
+        assert_eq!(run(Some(5), Some(10), slow()).await, (Code::DeadlineExceeded, 5, false));
+        assert_eq!(run(None, Some(10), slow()).await, (Code::DeadlineExceeded, 10, true));
+        assert_eq!(run(None, None, slow()).await, (Code::Ok, 1000, false));
     }
 
     #[tokio::test(start_paused = true)]
-    async fn a_call_with_no_deadline_gets_none() {
-        assert_eq!(ends_after(None, None).await, (Code::Ok, seconds(1000)));
+    async fn a_timeout_is_named_when_the_plugin_keeps_it_but_not_for_one_of_its_own() {
+        let gives_up = |after| Plugin::answering(|_| answer(Code::DeadlineExceeded)).after(seconds(after));
+        assert_eq!(run(Some(120), Some(10), gives_up(9)).await, (Code::DeadlineExceeded, 9, true));
+        assert_eq!(run(Some(120), Some(10), gives_up(1)).await, (Code::DeadlineExceeded, 1, false));
     }
 }

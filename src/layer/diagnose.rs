@@ -2,8 +2,9 @@
 
 use super::{Middleware, Next};
 use crate::{
-    call::{Call, Reply},
+    call::Call,
     findings::{self, Exchange},
+    reply::Reply,
     report::Origin,
 };
 

@@ -22,9 +22,17 @@ use std::{
 };
 
 use futures_util::{FutureExt, future::BoxFuture};
+use h2::RecvStream;
 use tower::{Layer, Service, layer::layer_fn, util::Either};
 
-use crate::call::{Call, Reply};
+use crate::{call::Call, journal::Journal, reply::Reply, transport::Responder};
+
+/// A caller's stream, with its headers read into a journal.
+pub struct Observed {
+    pub journal: Arc<Journal>,
+    pub body: RecvStream,
+    pub responder: Responder,
+}
 
 /// The rest of the stack, seen from a layer. It is always ready, and cannot fail: an error is a kind
 /// of response.

@@ -1,11 +1,7 @@
 //! Applies the rules to a request on its way in, and to the plugin's answer on its way out.
 
 use super::{Middleware, Next};
-use crate::{
-    call::{Call, Reply},
-    report::Origin,
-    rules::Rules,
-};
+use crate::{call::Call, reply::Reply, report::Origin, rules::Rules};
 
 #[derive(Clone)]
 pub struct Normalize {

@@ -2,19 +2,13 @@
 
 use std::{pin::pin, sync::Arc};
 
-use h2::RecvStream;
-
-use super::{Middleware, Next};
+use super::{Middleware, Next, Observed};
 use crate::{
-    call::Refusal,
     csi::Method,
-    journal::Journal,
     observer::{self, Observer},
-    transport::{Exchange, Responder},
+    reply::Refusal,
+    transport::Incoming,
 };
-
-/// An exchange whose headers have been read into a journal.
-pub type Observed = (Arc<Journal>, RecvStream, Responder);
 
 #[derive(Clone)]
 pub struct Observe {
@@ -23,10 +17,10 @@ pub struct Observe {
     pub max_in_flight: usize,
 }
 
-impl<S: Next<Observed, ()>> Middleware<Exchange, S> for Observe {
+impl<S: Next<Observed, ()>> Middleware<Incoming, S> for Observe {
     type Response = ();
 
-    async fn handle(&self, Exchange { head, body, mut responder }: Exchange, next: &S) {
+    async fn handle(&self, Incoming { head, body, mut responder }: Incoming, next: &S) {
         let path = head.uri.path_and_query().map_or("/", |path| path.as_str());
         let ticket = self.observer.begin(path, head.headers, self.settings.clone());
         let journal = ticket.journal().clone();
@@ -35,9 +29,9 @@ impl<S: Next<Observed, ()>> Middleware<Exchange, S> for Observe {
                 "{} calls are already running; try again, or raise limits.max_in_flight",
                 self.max_in_flight
             ));
-            let _ = responder.refuse(&refusal);
+            responder.refuse(&refusal);
             return journal.finish(refusal);
         }
-        ticket.watch(pin!(next.send((journal, body, responder)))).await;
+        ticket.watch(pin!(next.send(Observed { journal, body, responder }))).await;
     }
 }

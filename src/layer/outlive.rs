@@ -12,17 +12,17 @@ use tokio::{
 
 use super::{Middleware, Next};
 use crate::{
-    call::{Call, Refusal, Reply},
+    call::Call,
     csi::Method,
     grpc::Code,
     intent::Intent,
     journal::{Journal, Outcome},
     observer::Observer,
-    report::Origin,
+    reply::{Refusal, Reply},
+    report::{Origin, fix},
     text::span,
 };
 
-pub const NAME: &str = "outlive";
 /// A request this large is past every limit in the spec, and not worth a second copy.
 const LARGEST_REQUEST: usize = 64 << 10;
 
@@ -65,7 +65,7 @@ impl<S: Next> Middleware<Call, S> for Outlive {
         let Some(key) = self.key(&call) else { return next.send(call).await };
         if let Some((first, mut result)) = self.works.join(&key) {
             call.journal.join(&first);
-            call.journal.fixed(NAME);
+            call.journal.fixed(fix::OUTLIVE);
             return wait(&mut result).await;
         }
         let journal = call.journal.clone();
@@ -90,7 +90,7 @@ impl Drop for FirstCaller {
         let is_working = self.result.borrow().is_none() && self.result.has_changed().is_ok();
         if is_working {
             self.journal.notes().outlives = true;
-            self.journal.fixed(NAME);
+            self.journal.fixed(fix::OUTLIVE);
         }
     }
 }

@@ -6,16 +6,17 @@ use std::{
 
 use futures_util::FutureExt;
 use h2::RecvStream;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::timeout_at;
 
-use super::{Middleware, Next};
+use super::{Middleware, Next, Observed};
 use crate::{
-    call::{Call, Refusal},
+    call::Call,
     csi::Method,
     findings::{self, Exchange},
     intent::Intents,
     journal::{Journal, Outcome},
     payload::Payload,
+    reply::Refusal,
     transport::{Relay, Responder, Stop},
 };
 
@@ -23,14 +24,16 @@ use crate::{
 pub struct Route {
     pub relay: Relay,
     pub intents: Intents,
-    /// For streams, which do not meet the deadline layer.
     pub timeouts: BTreeMap<Method, Duration>,
 }
 
-impl<S: Next> Middleware<(Arc<Journal>, RecvStream, Responder), S> for Route {
+impl<S: Next> Middleware<Observed, S> for Route {
     type Response = ();
 
-    async fn handle(&self, (journal, body, mut responder): (Arc<Journal>, RecvStream, Responder), next: &S) {
+    async fn handle(&self, Observed { journal, body, mut responder }: Observed, next: &S) {
+        if let Some(&limit) = journal.method.and_then(|method| self.timeouts.get(&method)) {
+            journal.limit_to(limit);
+        }
         let routed = async {
             match journal.method.filter(|method| !method.rpc().streams) {
                 Some(method) => self.unary(method, &journal, body, &mut responder, next).await,
@@ -43,7 +46,7 @@ impl<S: Next> Middleware<(Arc<Journal>, RecvStream, Responder), S> for Route {
             Ok(outcome) => journal.finish(outcome),
             Err(Stop::HungUp) => journal.hung_up(),
             Err(Stop::Refused(refusal)) => {
-                let _ = responder.refuse(&refusal);
+                responder.refuse(&refusal);
                 journal.finish(refusal);
             }
         }
@@ -59,29 +62,32 @@ impl Route {
         responder: &mut Responder,
         next: &impl Next,
     ) -> Result<Outcome, Stop> {
-        let deadline = journal.deadline();
         let reading = self.relay.buffers.read(&mut body, &journal.metadata, method.rpc().request);
-        let request = before(deadline, reading).await??;
+        let request = before_deadline(journal, reading).await??;
         journal.notes().request = Some(request.clone());
         let intent = request.message().and_then(|message| self.intents.declare(method, message));
-        let call = Call { method, request, edited: None, deadline, intent, journal: journal.clone() };
+        let call = Call {
+            method,
+            request,
+            edited: None,
+            deadline: journal.deadline(),
+            intent,
+            journal: journal.clone(),
+        };
         let reply = responder.unless_hung_up(pin!(next.send(call))).await?;
         let outcome = Outcome::from(&reply);
-        let _ = responder.reply(reply);
+        responder.reply(reply);
         Ok(outcome)
     }
 
-    /// Does for a stream what the deadline and diagnose layers do for a unary call.
+    /// A stream meets none of the layers below, so it is timed and judged here.
     async fn stream(
         &self,
         journal: &Journal,
         body: RecvStream,
         responder: &mut Responder,
     ) -> Result<Outcome, Stop> {
-        if let Some(&limit) = journal.method.and_then(|method| self.timeouts.get(&method)) {
-            journal.shorten_deadline(limit);
-        }
-        let ended = before(journal.deadline(), self.relay.run(journal, body, responder))
+        let ended = before_deadline(journal, self.relay.run(journal, body, responder))
             .await
             .map_err(Stop::from)
             .flatten();
@@ -99,9 +105,9 @@ impl Route {
     }
 }
 
-async fn before<T>(deadline: Option<Instant>, work: impl Future<Output = T>) -> Result<T, Refusal> {
-    match deadline {
-        Some(deadline) => timeout_at(deadline, work).await.map_err(|_| Refusal::deadline_passed()),
+async fn before_deadline<T>(journal: &Journal, work: impl Future<Output = T>) -> Result<T, Refusal> {
+    match journal.deadline() {
+        Some(deadline) => timeout_at(deadline, work).await.map_err(|_| journal.out_of_time()),
         None => Ok(work.await),
     }
 }

@@ -8,13 +8,14 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Middleware, Next};
 use crate::{
-    call::{Call, Refusal, Reply},
+    call::Call,
     csi::{Method, Subject},
     intent::Intent,
+    reply::{Refusal, Reply},
+    report::fix,
     text::{clip, span},
 };
 
-pub const NAME: &str = "serialize";
 /// A wait ends this long before the deadline, so that the caller is still there to hear why.
 const NOTICE: Duration = Duration::from_millis(50);
 
@@ -48,13 +49,30 @@ struct Entry {
     volume: String,
     arrived: Instant,
     intent: Option<Arc<Intent>>,
-    /// Fired when the call may run.
-    turn: CancellationToken,
+    turn: Turn,
+}
+
+/// Leave to run.
+#[derive(Clone, Default)]
+struct Turn(CancellationToken);
+
+impl Turn {
+    fn grant(&self) {
+        self.0.cancel();
+    }
+
+    fn has_come(&self) -> bool {
+        self.0.is_cancelled()
+    }
+
+    async fn comes(&self) {
+        self.0.cancelled().await;
+    }
 }
 
 impl Entry {
     fn runs(&self) -> bool {
-        self.turn.is_cancelled()
+        self.turn.has_come()
     }
 
     /// The other's intent, if ours stands in this relation to it.
@@ -76,16 +94,16 @@ impl<S: Next> Middleware<Call, S> for Serialize {
     type Response = Reply;
 
     async fn handle(&self, call: Call, next: &S) -> Reply {
-        let Some(place) = self.enqueue(&call) else { return next.send(call).await };
-        if !place.turn.is_cancelled() {
-            call.journal.fixed(NAME);
+        let Some(slot) = self.enqueue(&call) else { return next.send(call).await };
+        if !slot.turn.has_come() {
+            call.journal.fixed(fix::SERIALIZE);
             let last_moment = call.journal.deadline().and_then(|deadline| deadline.checked_sub(NOTICE));
             let give_up = last_moment.into_iter().fold(Instant::now() + self.settings.max_wait, Instant::min);
             tokio::select! {
                 biased;
                 () = call.reversed() => return Refusal::reversed().into(),
-                () = place.turn.cancelled() => {}
-                () = sleep_until(give_up) => return place.refusal().into(),
+                () = slot.turn.comes() => {}
+                () = sleep_until(give_up) => return slot.refusal().into(),
             }
         }
         next.send(call).await
@@ -93,7 +111,7 @@ impl<S: Next> Middleware<Call, S> for Serialize {
 }
 
 impl Serialize {
-    fn enqueue(&self, call: &Call) -> Option<Place> {
+    fn enqueue(&self, call: &Call) -> Option<Slot> {
         let subject = Subject::of(call.request.message().filter(|_| call.method.is_change())?);
         let key = match self.settings.by {
             By::Off => "",
@@ -103,7 +121,7 @@ impl Serialize {
         if key.is_empty() {
             return None;
         }
-        let (id, turn) = (call.journal.id, CancellationToken::new());
+        let (id, turn) = (call.journal.id, Turn::default());
         let (volume, intent) = (clip(subject.volume(), 200).into(), call.intent.clone());
         let entry =
             Entry { id, method: call.method, volume, arrived: Instant::now(), intent, turn: turn.clone() };
@@ -113,7 +131,7 @@ impl Serialize {
         if queue.is_empty()
             || queue.iter().any(|other| other.runs() && entry.against(other, Intent::reverses).is_some())
         {
-            turn.cancel();
+            turn.grant();
             // A publish that waits must not follow the unstage that overtakes it.
             let overtaken = queue
                 .iter()
@@ -122,19 +140,19 @@ impl Serialize {
             overtaken.for_each(|intent| intent.reversed.cancel());
         }
         queue.push(entry);
-        Some(Place { queues: self.queues.clone(), key: key.into(), id, turn })
+        Some(Slot { queues: self.queues.clone(), key: key.into(), id, turn })
     }
 }
 
 /// A call's place in its queue, from arrival until it ends.
-struct Place {
+struct Slot {
     queues: Queues,
     key: String,
     id: u64,
-    turn: CancellationToken,
+    turn: Turn,
 }
 
-impl Place {
+impl Slot {
     fn refusal(&self) -> Refusal {
         let queues = self.queues.0.lock();
         let running = queues.get(&self.key).and_then(|queue| queue.iter().find(|entry| entry.runs()));
@@ -149,14 +167,14 @@ impl Place {
     }
 }
 
-impl Drop for Place {
+impl Drop for Slot {
     fn drop(&mut self) {
         let mut queues = self.queues.0.lock();
         let Some(queue) = queues.get_mut(&self.key) else { return };
         queue.retain(|entry| entry.id != self.id);
         match queue.first() {
             None => drop(queues.remove(&self.key)),
-            Some(first) if !queue.iter().any(Entry::runs) => first.turn.cancel(),
+            Some(first) if !queue.iter().any(Entry::runs) => first.turn.grant(),
             Some(_) => {}
         }
     }

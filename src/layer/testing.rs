@@ -8,12 +8,13 @@ use tokio::time::{Instant, sleep};
 
 use super::Next;
 use crate::{
-    call::{Call, Refusal, Reply},
+    call::Call,
     csi::{Method, pb},
     grpc::Code,
     intent::Intents,
     journal::Journal,
     payload::Payload,
+    reply::{Refusal, Reply},
     report::Origin,
 };
 
@@ -71,7 +72,11 @@ impl Plugin {
     }
 
     pub fn taking(delay: Duration) -> Self {
-        Self { delay, ..Self::answering(|_| answer(Code::Ok)) }
+        Self::answering(|_| answer(Code::Ok)).after(delay)
+    }
+
+    pub fn after(self, delay: Duration) -> Self {
+        Self { delay, ..self }
     }
 
     pub fn arrivals(&self) -> Vec<Instant> {

@@ -22,12 +22,13 @@ use super::{
     testing::{Plugin, answer, attach, declared, detach, seconds},
 };
 use crate::{
-    call::{Call, Reply},
+    call::Call,
     csi::Method::{self, ControllerPublishVolume as Attach, ControllerUnpublishVolume as Detach},
     grpc::Code,
     history::History,
     intent::Intents,
     observer::Observer,
+    reply::Reply,
 };
 
 struct Lens<S> {
@@ -42,7 +43,7 @@ fn lens<P: Next>(outlived: &[Method], by: By, plugin: P) -> Lens<impl Next + use
     retries.methods.insert(Detach, retry::Policy::default());
     let outliving = outlive::Settings { methods: outlived.into(), ..Default::default() };
     let stack = ServiceBuilder::new()
-        .layer(layer(Deadline { timeouts: Default::default() }))
+        .layer(layer(Deadline))
         .layer(layer(Outlive { settings: outliving, works: Default::default(), observer: observer.clone() }))
         .layer(layer(Serialize {
             settings: serialize::Settings { by, max_wait: seconds(100) },
@@ -59,7 +60,8 @@ impl<S: Next> Lens<S> {
         sleep(delay).await;
         let ticket = self.observer.begin(call.method.rpc().path, HeaderMap::new(), Arc::default());
         ticket.journal().notes().deadline = deadline;
-        self.stack.send(declared(&self.intents, Call { journal: ticket.journal().clone(), ..call })).await
+        let call = Call { journal: ticket.journal().clone(), deadline: ticket.journal().deadline(), ..call };
+        self.stack.send(declared(&self.intents, call)).await
     }
 
     /// Each call with the second at which it is sent and its deadline. Gives each code, and when it came.

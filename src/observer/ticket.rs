@@ -5,7 +5,7 @@ use std::{future::Future, pin::Pin, sync::Arc};
 use tokio::time::timeout_at;
 
 use super::{Observer, Watched};
-use crate::{call::Refusal, journal::Journal, report::Event};
+use crate::{journal::Journal, reply::Refusal, report::Event};
 
 pub struct Ticket {
     pub(super) observer: Arc<Observer>,

@@ -25,6 +25,14 @@ pub const FORMAT: u32 = 1;
 /// Bounds a line's size. The spec allows a map only 4 KiB.
 pub const MOST_CONTEXT_KEYS: usize = 64;
 
+/// What the layers call their changes among a call's fixes. A rule goes by its own name.
+pub mod fix {
+    pub const TIMEOUT: &str = "timeout";
+    pub const OUTLIVE: &str = "outlive";
+    pub const SERIALIZE: &str = "serialize";
+    pub const ALL: [&str; 3] = [TIMEOUT, OUTLIVE, SERIALIZE];
+}
+
 /// One call. Outside text gets in only as [`Text`] or [`Body`], so that no sink can leak.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -11,10 +11,11 @@ use std::path::PathBuf;
 
 pub use self::remap::{Pattern, Remap};
 use crate::{
-    call::{Call, Reply},
+    call::Call,
     csi::{Message, Method, Method::*},
     grpc::Code,
     payload::Payload,
+    reply::Reply,
 };
 
 pub struct Rule {

@@ -2,7 +2,7 @@
 
 use regex_lite::Regex;
 
-use crate::{call::Reply, csi::Method, grpc::Code, payload::Payload};
+use crate::{csi::Method, grpc::Code, payload::Payload, reply::Reply};
 
 pub const NAME: &str = "remap";
 

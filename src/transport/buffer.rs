@@ -11,10 +11,10 @@ use h2::RecvStream;
 use http::HeaderMap;
 
 use crate::{
-    call::Refusal,
     csi::schema::Schema,
     grpc::frame::{self, Frame, Scanner},
     payload::Payload,
+    reply::Refusal,
 };
 
 /// A body this small is never refused for lack of room, so Probe works under any load.

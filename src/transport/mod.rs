@@ -21,7 +21,7 @@ pub use self::{
     private_dir::PrivateDir,
     relay::Relay,
     responder::{Responder, Stop},
-    server::{Callers, Exchange, Listening},
+    server::{Callers, Incoming, Listening},
     upstream::{Opened, Upstream, lost},
 };
 

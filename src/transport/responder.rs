@@ -7,7 +7,7 @@ use h2::{Reason, SendStream, server::SendResponse};
 use http::{HeaderMap, Response, StatusCode};
 
 use super::ReadError;
-use crate::call::{Refusal, Reply};
+use crate::reply::{Refusal, Reply};
 
 /// Why a call ended without the plugin's answer.
 pub enum Stop {
@@ -56,8 +56,12 @@ impl Responder {
         }
     }
 
-    /// An error here means that the caller has left, and there is nobody to tell.
-    pub fn reply(&mut self, reply: Reply) -> Result<(), h2::Error> {
+    pub fn reply(&mut self, reply: Reply) {
+        // An error means that the caller has left, and there is nobody to tell.
+        let _ = self.send(reply);
+    }
+
+    fn send(&mut self, reply: Reply) -> Result<(), h2::Error> {
         let body = reply.body.wire();
         self.open(reply.http_status, reply.headers, body.is_empty() && reply.trailers.is_none())?;
         let Some(stream) = &mut self.stream else { return Ok(()) };
@@ -67,15 +71,12 @@ impl Responder {
         reply.trailers.map_or(Ok(()), |trailers| stream.send_trailers(trailers))
     }
 
-    pub fn refuse(&mut self, refusal: &Refusal) -> Result<(), h2::Error> {
+    pub fn refuse(&mut self, refusal: &Refusal) {
         match &mut self.stream {
             None => self.reply(refusal.clone().into()),
             // A status after half a message reads as INTERNAL. A reset reads as CANCELLED, not final.
-            Some(stream) if self.is_mid_message => {
-                stream.send_reset(Reason::CANCEL);
-                Ok(())
-            }
-            Some(stream) => stream.send_trailers(refusal.write_to(HeaderMap::new())),
+            Some(stream) if self.is_mid_message => stream.send_reset(Reason::CANCEL),
+            Some(stream) => _ = stream.send_trailers(refusal.write_to(HeaderMap::new())),
         }
     }
 

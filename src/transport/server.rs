@@ -24,7 +24,7 @@ const MOST_CONNECTIONS: usize = 8192;
 const FAREWELL: Duration = Duration::from_millis(500);
 
 /// One HTTP/2 stream from a caller.
-pub struct Exchange {
+pub struct Incoming {
     pub head: request::Parts,
     pub body: RecvStream,
     pub responder: Responder,
@@ -52,7 +52,7 @@ impl Callers {
         complain: impl Fn(&str) + Send + 'static,
     ) -> Listening
     where
-        H: Fn(Exchange) -> F + Clone + Send + 'static,
+        H: Fn(Incoming) -> F + Clone + Send + 'static,
         F: Future + Send + 'static,
     {
         let (callers, draining) = (self.clone(), CancellationToken::new());
@@ -109,7 +109,7 @@ impl Listening {
 /// Calls run inside their connection's task, so a burst of them costs one read and one write.
 async fn serve<F: Future>(
     mut stream: UnixStream,
-    handler: impl Fn(Exchange) -> F,
+    handler: impl Fn(Incoming) -> F,
     draining: CancellationToken,
 ) {
     let (reader, writer) = stream.split();
@@ -135,7 +135,7 @@ async fn serve<F: Future>(
             accepted = accept => {
                 let Some(Ok((request, respond))) = accepted else { break };
                 let (head, body) = request.into_parts();
-                let call = handler(Exchange { head, body, responder: Responder::new(respond) });
+                let call = handler(Incoming { head, body, responder: Responder::new(respond) });
                 calls.push(AssertUnwindSafe(call).catch_unwind());
             }
             () = &mut told_to_drain, if !is_draining => {

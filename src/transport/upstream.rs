@@ -15,7 +15,7 @@ use tokio::{
 use tokio_util::task::task_tracker::TaskTrackerToken;
 
 use super::{Endpoint, Link};
-use crate::{call::Refusal, csi::Method, grpc, journal::Journal};
+use crate::{csi::Method, grpc, journal::Journal, reply::Refusal};
 
 /// How many dead connections one call may be handed before it gives up.
 const MOST_LINKS: usize = 4;
@@ -148,7 +148,7 @@ fn headers(journal: &Journal, deadline: Option<Instant>) -> HeaderMap {
 pub fn lost(error: Option<&h2::Error>, deadline: Option<Instant>) -> Refusal {
     // grpc-go resets a stream at its deadline.
     if deadline.is_some_and(|deadline| Instant::now() >= deadline) {
-        return Refusal::deadline_passed();
+        return Refusal::out_of_time("the deadline passed before the plugin answered");
     }
     let what = match error.map(|error| error.reason().filter(|_| error.is_reset())) {
         None => "the plugin ended the call without a gRPC status".to_owned(),

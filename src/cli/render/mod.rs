@@ -9,7 +9,7 @@ use crate::{
     explain::Story,
     grpc::Code,
     history::holder,
-    report::{Event, Origin, Report, Side},
+    report::{Event, Origin, Report, Side, fix},
     text::count,
 };
 
@@ -62,7 +62,7 @@ fn remarks(call: &Report) -> Vec<String> {
         call.outlives.then(|| "the work goes on".into()),
         (call.event == Event::Outlived)
             .then(|| format!("the work of call {}, after its caller left", call.id)),
-        (!call.fixes.is_empty() && call.fixes != ["outlive"])
+        (!call.fixes.is_empty() && call.fixes != [fix::OUTLIVE])
             .then(|| format!("fixed by {}", call.fixes.join(", "))),
         (!call.findings.is_empty()).then(|| call.findings.join(", ")),
         (!call.message.is_empty()).then(|| format!("\"{}\"", call.message)),

@@ -8,9 +8,9 @@ use std::{
 };
 
 use crate::{
-    call::Reply,
     csi::{Method, Role},
     grpc::Code,
+    reply::Reply,
     report::Origin,
 };
 

@@ -4,11 +4,11 @@ use futures_util::future::join_all;
 
 use super::*;
 use crate::{
-    call::Refusal,
     csi::Method,
     grpc::Code,
     intent::Intents,
     layer::testing::{Plugin, answer, attach, call, declared, detach, seconds},
+    reply::Refusal,
 };
 
 fn retry() -> Retry {

@@ -92,8 +92,12 @@ impl Metrics {
         Ok(metrics)
     }
 
-    /// Starts these series at zero. Prometheus sees no increase in a counter that is born at one.
-    pub fn expect<'a>(&self, rules: impl Iterator<Item = &'a str>, findings: impl Iterator<Item = &'a str>) {
+    /// Prometheus sees no increase in a counter that is born at one.
+    pub fn start_at_zero<'a>(
+        &self,
+        rules: impl Iterator<Item = &'a str>,
+        findings: impl Iterator<Item = &'a str>,
+    ) {
         rules.for_each(|rule| _ = self.fixes.with_label_values(&[rule]));
         findings.for_each(|finding| _ = self.findings.with_label_values(&[finding]));
     }

@@ -1,0 +1,108 @@
+//! The answer to a unary call, as the layers see it. The plugin's keeps its original bytes.
+
+use std::{borrow::Cow, fmt::Display};
+
+use http::{HeaderMap, StatusCode, header::CONTENT_LENGTH};
+
+use crate::{
+    csi::Message,
+    grpc::{Code, status},
+    payload::Payload,
+    report::Origin,
+};
+
+/// Every outcome is a `Reply`, failures of the lens's own included.
+#[derive(Clone)]
+pub struct Reply {
+    pub origin: Origin,
+    pub code: Code,
+    pub http_status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: Payload,
+    /// `None` when the status came with the headers.
+    pub trailers: Option<HeaderMap>,
+}
+
+impl Reply {
+    pub fn text(&self) -> Cow<'_, str> {
+        status::text(self.trailers.as_ref().unwrap_or(&self.headers))
+    }
+
+    /// The message of a successful answer.
+    pub fn answer(&self) -> Option<Message<'_>> {
+        self.body.message().filter(|_| self.code == Code::Ok)
+    }
+
+    /// Makes this a success that carries `body`. Metadata is kept.
+    pub fn succeed_with(&mut self, body: Payload) {
+        if self.trailers.is_none() {
+            self.trailers = Some(std::mem::replace(&mut self.headers, status::opening_headers()));
+        }
+        for headers in [&mut self.headers].into_iter().chain(&mut self.trailers) {
+            headers.remove(CONTENT_LENGTH);
+        }
+        self.http_status = StatusCode::OK;
+        self.body = body;
+        self.set_code(Code::Ok);
+    }
+
+    pub fn set_code(&mut self, code: Code) {
+        self.code = code;
+        status::set_code(self.trailers.as_mut().unwrap_or(&mut self.headers), code);
+    }
+}
+
+/// An error of the lens's own.
+///
+/// These are its only codes. Kubernetes takes `INTERNAL` and `UNKNOWN` to mean that the operation is
+/// over, which the lens cannot know.
+#[derive(Clone, Debug)]
+pub struct Refusal {
+    pub code: Code,
+    pub text: String,
+}
+
+impl Refusal {
+    fn new(code: Code, reason: impl Display) -> Self {
+        Self { code, text: format!("csi-lens: {reason}") }
+    }
+
+    pub fn unavailable(reason: impl Display) -> Self {
+        Self::new(Code::Unavailable, reason)
+    }
+
+    pub fn out_of_time(reason: impl Display) -> Self {
+        Self::new(Code::DeadlineExceeded, reason)
+    }
+
+    pub fn aborted(reason: impl Display) -> Self {
+        Self::new(Code::Aborted, reason)
+    }
+
+    pub fn too_large(reason: impl Display) -> Self {
+        Self::new(Code::ResourceExhausted, reason)
+    }
+
+    pub fn reversed() -> Self {
+        Self::aborted("not sent, because an opposing call for this volume arrived while it waited")
+    }
+
+    pub fn write_to(&self, mut headers: HeaderMap) -> HeaderMap {
+        status::set_code(&mut headers, self.code);
+        status::set_text(&mut headers, &self.text);
+        headers
+    }
+}
+
+impl From<Refusal> for Reply {
+    fn from(refusal: Refusal) -> Self {
+        Self {
+            origin: Origin::Lens,
+            code: refusal.code,
+            http_status: StatusCode::OK,
+            headers: refusal.write_to(status::opening_headers()),
+            body: Payload::default(),
+            trailers: None,
+        }
+    }
+}
