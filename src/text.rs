@@ -2,7 +2,7 @@
 
 use std::{borrow::Cow, fmt::Write, time::Duration};
 
-use serde::Serialize;
+use serde::{Serialize, de::DeserializeOwned};
 
 /// Whether two names differ only in case and separators: `NOT_FOUND`, `NotFound`, `not-found`.
 pub fn same_name(a: &str, b: &str) -> bool {
@@ -43,6 +43,11 @@ pub fn json_line(value: &impl Serialize) -> String {
     };
     line.push('\n');
     line
+}
+
+/// The JSON value that `bytes` begin with, whatever follows it.
+pub fn first_json<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
+    T::deserialize(&mut serde_json::Deserializer::from_slice(bytes)).ok()
 }
 
 fn escape(text: &str, spell: impl Fn(&mut String, char)) -> Cow<'_, str> {

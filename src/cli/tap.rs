@@ -7,8 +7,8 @@ use crate::{
     admin::{Filter, Request},
     config::Setting,
     csi::Method,
-    explain::replay::Line,
     failure::Failure,
+    report::Line,
     telemetry::log::text,
 };
 

@@ -5,6 +5,7 @@ use std::{
     io::{self, BufRead, BufReader},
     path::PathBuf,
     process::{Child, Command, Stdio},
+    sync::Arc,
     thread,
     time::Duration,
 };
@@ -21,7 +22,7 @@ use tonic::transport::Channel;
 use crate::{
     child::die_with_parent,
     failure::Failure,
-    report::{Event, Notice, Report},
+    report::{Event, Line, Notice, Report},
     transport::{Endpoint, PrivateDir},
 };
 
@@ -113,8 +114,7 @@ impl Stage {
     /// The next line of the lens's log that is about a call.
     pub async fn next_report(&mut self) -> Result<Report, Failure> {
         loop {
-            let report = serde_json::from_str::<Report>(&self.next_line().await?).ok();
-            if let Some(report) = report.filter(|report| report.id != 0) {
+            if let Some(report) = call_in(&self.next_line().await?) {
                 return Ok(report);
             }
         }
@@ -123,10 +123,7 @@ impl Stage {
     /// Completes when the lens has exited.
     pub async fn follow(&mut self, mut show: impl FnMut(Report) -> io::Result<()>) -> io::Result<()> {
         while let Some(line) = self.log.recv().await {
-            serde_json::from_str::<Report>(&line)
-                .ok()
-                .filter(|report| report.id != 0)
-                .map_or(Ok(()), &mut show)?;
+            call_in(&line).map_or(Ok(()), &mut show)?;
         }
         Ok(())
     }
@@ -154,4 +151,9 @@ impl Drop for Stage {
         let _ = self.lens.kill().and_then(|()| self.lens.wait());
         let _ = fs::remove_file(settings_file(&self.home));
     }
+}
+
+fn call_in(line: &str) -> Option<Report> {
+    let Line::Call(report) = Line::parse(line.as_bytes())? else { return None };
+    Arc::into_inner(report)
 }

@@ -1,21 +1,25 @@
 //! From history to an answer. A pure function of reports, so a saved log gets the same verdict as a
-//! running lens. The JSON form of these types is what `explain --json` prints.
+//! running lens.
 
+mod answer;
+mod case;
 pub mod replay;
 pub mod timeline;
+mod trouble;
 mod verdict;
 
 use std::{cmp::Reverse, collections::HashMap, sync::Arc};
 
-use serde::{Deserialize, Serialize};
-
-use self::{timeline::Split, verdict::Urgency};
+pub use self::answer::{Ambiguous, Explanation, Found, Story, Survey, Unseen, Verdict};
+use self::{
+    case::{Case, cases},
+    trouble::Urgency,
+};
 use crate::{
-    csi::{Role, Step, id_or_name},
+    csi::Role,
     findings,
-    history::{Instance, Likeness, Names, Snapshot, Volume, holder},
-    redact::Text,
-    report::{Finding, Report, Side, Timestamp},
+    history::{Instance, Likeness, Names, Snapshot},
+    report::{Finding, Report, Side},
     text::count,
 };
 
@@ -23,100 +27,13 @@ use crate::{
 const MOST_VOLUMES: usize = 50;
 const MOST_LISTED: usize = 20;
 
-#[derive(Serialize, Deserialize)]
-pub enum Explanation {
-    Volume(Box<Story>),
-    Plugin(Box<Survey>),
-    Ambiguous(Ambiguous),
-    Unseen(Unseen),
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Verdict {
-    pub side: Side,
-    pub summary: String,
-    pub advice: String,
-}
-
-/// A finding, in its latest words.
-#[derive(Serialize, Deserialize)]
-pub struct Found {
-    #[serde(flatten)]
-    pub finding: Finding,
-    pub advice: String,
-    pub count: usize,
-    pub last_seen: Timestamp,
-    pub last_volume: String,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Story {
-    pub volume_id: Text,
-    pub volume_name: Text,
-    pub pvc: Text,
-    pub verdict: Verdict,
-    pub attached_to: Vec<Text>,
-    pub staged_at: Vec<Text>,
-    pub published_at: Vec<Text>,
-    /// Such as `allocation 0c2f6a1e-…`.
-    pub held_by: Vec<String>,
-    pub access_type: String,
-    pub access_mode: String,
-    pub findings: Vec<Found>,
-    pub time: Split,
-    /// In the order that they began.
-    pub calls: Vec<Arc<Report>>,
-    pub plugins: Vec<Instance>,
-    /// What limits this answer.
-    pub notes: Vec<String>,
-}
-
-/// The report on the plugin as a whole.
-#[derive(Serialize, Deserialize)]
-pub struct Survey {
-    pub verdict: Verdict,
-    pub plugins: Vec<Instance>,
-    pub findings: Vec<Found>,
-    /// The worst first.
-    pub volumes: Vec<Story>,
-    pub volume_count: usize,
-    /// The running and the troubled calls that name no volume.
-    pub calls: Vec<Arc<Report>>,
-    pub notes: Vec<String>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Ambiguous {
-    pub error: String,
-    pub candidates: Vec<Text>,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Unseen {
-    pub error: String,
-    pub reasons: Vec<String>,
-    pub running: Vec<Arc<Report>>,
-    pub recent_volumes: Vec<Text>,
-    pub plugins: Vec<Instance>,
-    pub notes: Vec<String>,
-}
-
-/// A volume, with those of its calls that the history keeps apart.
-struct Case<'a> {
-    volume: Arc<Volume>,
-    others: Vec<&'a Arc<Report>>,
-}
-
 pub fn explain(snapshot: &Snapshot, name: Option<&str>) -> Explanation {
     let cases = cases(snapshot);
     let Some(name) = name else { return Explanation::Plugin(survey(snapshot, &cases).into()) };
-    let likeness = |case: &Case<'_>| {
-        case.others.iter().map(|call| call.likeness(name)).fold(case.volume.likeness(name), Option::max)
-    };
-    let Some(best) = cases.iter().filter_map(likeness).max() else {
+    let Some(best) = cases.iter().filter_map(|case| case.likeness(name)).max() else {
         return Explanation::Unseen(unseen(snapshot, &cases, name));
     };
-    match &cases.iter().filter(|case| likeness(case) == Some(best)).collect::<Vec<_>>()[..] {
+    match &cases.iter().filter(|case| case.likeness(name) == Some(best)).collect::<Vec<_>>()[..] {
         [case] => {
             let mut story = case.story(snapshot);
             let guess =
@@ -130,86 +47,6 @@ pub fn explain(snapshot: &Snapshot, name: Option<&str>) -> Explanation {
             error: format!("`{name}` fits {}; give one of these in full.", count(several.len(), "volume")),
             candidates: several.iter().take(MOST_LISTED).map(|case| case.label()).collect(),
         }),
-    }
-}
-
-fn cases(snapshot: &Snapshot) -> Vec<Case<'_>> {
-    let mut apart: HashMap<&str, Vec<_>> = HashMap::new();
-    for call in snapshot.running.iter().chain(&snapshot.context.troubled_polls) {
-        apart.entry(call.volume_label()).or_default().push(call);
-    }
-    apart.remove("");
-    let mut known: Vec<_> =
-        snapshot.volumes.iter().map(|volume| Case { volume: volume.clone(), others: Vec::new() }).collect();
-    for case in &mut known {
-        case.others.extend(
-            [&case.volume.id, &case.volume.name]
-                .into_iter()
-                .filter_map(|name| apart.remove(&**name))
-                .flatten(),
-        );
-    }
-    let new = apart.into_values().map(|others| {
-        let mut volume = Volume::default();
-        others.iter().for_each(|call| volume.learn_names(call));
-        Case { volume: volume.into(), others }
-    });
-    let mut cases: Vec<_> = new.collect();
-    cases.sort_by_key(Case::label);
-    cases.extend(known);
-    cases
-}
-
-impl Story {
-    pub fn label(&self) -> &str {
-        id_or_name(&self.volume_id, &self.volume_name)
-    }
-}
-
-impl Case<'_> {
-    fn label(&self) -> Text {
-        Text::name(id_or_name(&self.volume.id, &self.volume.name))
-    }
-
-    fn calls(&self) -> Vec<Arc<Report>> {
-        let mut calls: Vec<_> =
-            self.volume.calls.iter().chain(self.others.iter().copied()).cloned().collect();
-        timeline::sort(&mut calls);
-        calls
-    }
-
-    fn story(&self, snapshot: &Snapshot) -> Story {
-        let (volume, calls) = (&self.volume, self.calls());
-        let held = |step| volume.held(step).map(|place| place.at.clone()).collect::<Vec<_>>();
-        let access = calls.iter().rfind(|call| !call.access_type.is_empty());
-        let holders = volume.held(Step::Publish).filter_map(|place| holder(&place.at));
-        let was_involved = |instance: &Instance| calls.iter().any(|call| call.instance == instance.id);
-        let forgotten = format!("{} had to be forgotten.", count(volume.forgotten_calls, "earlier call"));
-        let mut story = Story {
-            volume_id: volume.id.clone(),
-            volume_name: volume.name.clone(),
-            pvc: volume.pvc.clone(),
-            verdict: Verdict { side: Side::None, summary: String::new(), advice: String::new() },
-            attached_to: held(Step::Attach),
-            staged_at: held(Step::Stage),
-            published_at: held(Step::Publish),
-            held_by: holders.map(|(kind, id)| format!("{kind} {id}")).collect(),
-            access_type: access.map(|call| call.access_type.to_string()).unwrap_or_default(),
-            access_mode: access.map(|call| call.access_mode.to_string()).unwrap_or_default(),
-            findings: tally(calls.iter()),
-            time: Split::of(&calls),
-            plugins: snapshot
-                .context
-                .instances
-                .iter()
-                .filter(|instance| was_involved(instance))
-                .cloned()
-                .collect(),
-            notes: (volume.forgotten_calls > 0).then_some(forgotten).into_iter().collect(),
-            calls,
-        };
-        story.verdict = verdict::on_volume(&story, volume.is_deleted(), &snapshot.running);
-        story
     }
 }
 
@@ -238,22 +75,17 @@ pub fn tally<'a>(calls: impl Iterator<Item = &'a Arc<Report>>) -> Vec<Found> {
 }
 
 fn survey(snapshot: &Snapshot, cases: &[Case<'_>]) -> Survey {
-    let mut ranked: Vec<_> = cases.iter().map(|case| (Urgency::of(&case.calls()), case)).collect();
+    let mut ranked: Vec<_> =
+        cases.iter().map(|case| (Urgency::of(&case.calls(), &snapshot.context), case)).collect();
     // Stable, so that among equals the most recently used come first.
     ranked.sort_by_key(|(urgency, _)| Reverse(*urgency));
     let volumes: Vec<_> = ranked.iter().take(MOST_VOLUMES).map(|(_, case)| case.story(snapshot)).collect();
 
-    let context = &snapshot.context;
-    let loose = snapshot
-        .running
-        .iter()
-        .chain(&context.unattributed)
-        .chain(&context.troubled_polls)
-        .chain(&context.routine_polls);
+    let loose = snapshot.running.iter().chain(snapshot.context.loose_calls());
     let mut calls: Vec<_> = loose.filter(|call| call.volume_label().is_empty()).cloned().collect();
     timeline::sort(&mut calls);
     let plugins = current_plugins(snapshot);
-    let verdict = verdict::on_plugin(&plugins, &volumes, &calls);
+    let verdict = verdict::on_plugin(&plugins, &volumes, &calls, snapshot);
     calls.retain(|call| call.code.is_none() || call.is_trouble());
     calls.drain(..calls.len().saturating_sub(MOST_LISTED));
     Survey {

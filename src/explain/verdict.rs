@@ -1,114 +1,38 @@
 //! Whose fault it is, and what to do, in plain words.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
-use super::{Story, Verdict};
+use super::{
+    Story, Verdict,
+    trouble::{NOTABLY_SLOW, oldest_running, open_trouble},
+};
 use crate::{
-    csi::{Method, Role, Step},
+    csi::{Role, Step},
     findings,
     grpc::Code,
-    history::Instance,
+    history::{Instance, Snapshot},
     report::{Event, Finding, Origin, Report, Side},
     text::{count, span},
 };
-
-/// A successful call that took this long is worth a mention.
-const NOTABLY_SLOW: Duration = Duration::from_secs(5);
-
-/// For ranking volumes, worst last.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Urgency {
-    Fine,
-    Troubled,
-    /// By how long.
-    Running(Duration),
-}
-
-impl Urgency {
-    pub fn of(calls: &[Arc<Report>]) -> Self {
-        match (oldest_running(calls), open_trouble(calls)) {
-            // A call that has only just begun is no worse than one that failed.
-            (Some(call), None) if call.duration < NOTABLY_SLOW => Self::Troubled,
-            (Some(call), _) => Self::Running(call.duration),
-            (None, Some(_)) => Self::Troubled,
-            (None, None) => Self::Fine,
-        }
-    }
-}
 
 fn verdict(side: Side, summary: String, advice: impl Into<String>) -> Verdict {
     Verdict { side, summary, advice: advice.into() }
 }
 
-fn oldest_running(calls: &[Arc<Report>]) -> Option<&Report> {
-    // A poll is running at any moment somewhere.
-    let matters = |call: &&Arc<Report>| call.role() != Some(Role::Poll) || call.duration >= NOTABLY_SLOW;
-    calls.iter().filter(|call| call.code.is_none()).find(matters).map(|call| &**call)
-}
-
-fn is_troubled(call: &Report) -> bool {
-    match (call.method, call.code) {
-        // A caller may try a method to learn whether it exists.
-        (None, Some(Code::Unimplemented)) | (Some(Method::DeleteVolume), Some(Code::Ok)) => false,
-        // Successful polls are not kept, so nothing could show that a failed one is over.
-        _ if call.role() == Some(Role::Poll) => false,
-        _ => call.failed() || findings::cause(call).is_some(),
-    }
-}
-
-/// The latest call that went wrong, and that nothing since has put right.
-fn open_trouble(calls: &[Arc<Report>]) -> Option<&Report> {
-    let is_mended = |call: &Report| {
-        calls.iter().any(|later| {
-            later.ts >= call.ts && later.code == Some(Code::Ok) && mends(later, call) && !is_troubled(later)
-        })
-    };
-    let open = calls.iter().filter(|call| call.code.is_some() && is_troubled(call) && !is_mended(call));
-    open.max_by_key(|call| call.ts).map(|call| &**call)
-}
-
-fn mends(later: &Report, call: &Report) -> bool {
-    let is_shared = call.is_shared();
-    // Times tie within a millisecond, and then the calls' numbers tell. Outlived work ends last.
-    let is_later = later.ts > call.ts
-        || later.instance != call.instance
-        || later.id > call.id
-        || later.event == Event::Outlived;
-    is_later
-        && match (call.role(), later.role()) {
-            _ if later.is_same_request(call) || later.method == Some(Method::DeleteVolume) => true,
-            _ if later.method == Some(Method::CreateSnapshot)
-                || call.method == Some(Method::CreateSnapshot) =>
-            {
-                false
-            }
-            // A shared volume's success on one node says nothing of another.
-            (Some(Role::Setup(Step::Attach)), _) if is_shared => false,
-            (Some(Role::Setup(Step::Stage | Step::Publish)), _)
-                if is_shared && later.instance != call.instance =>
-            {
-                false
-            }
-            (Some(Role::Setup(failed)), Some(Role::Setup(reached))) => reached >= failed,
-            // The volume is wanted there again.
-            (Some(Role::Teardown(failed)), Some(Role::Setup(reached))) => {
-                reached == failed && later.place() == call.place()
-            }
-            (Some(Role::Read), Some(Role::Setup(reached))) => reached == Step::Publish,
-            _ => false,
-        }
-}
-
-/// `everything_running` has the calls of other volumes too.
-pub fn on_volume(story: &Story, is_deleted: bool, everything_running: &[Arc<Report>]) -> Verdict {
+pub fn on_volume(story: &Story, is_deleted: bool, snapshot: &Snapshot) -> Verdict {
     let unready =
         story.plugins.iter().find(|plugin| plugin.health.ready == Some(false) && !plugin.has_stopped);
-    on_calls(&story.calls, everything_running)
+    on_calls(&story.calls, snapshot)
         .or_else(|| unready.filter(|_| story.published_at.is_empty() && !is_deleted).map(on_health))
         .unwrap_or_else(|| all_well(story, is_deleted))
 }
 
-pub fn on_plugin(plugins: &[Instance], volumes: &[Story], other_calls: &[Arc<Report>]) -> Verdict {
+pub fn on_plugin(
+    plugins: &[Instance],
+    volumes: &[Story],
+    other_calls: &[Arc<Report>],
+    snapshot: &Snapshot,
+) -> Verdict {
     if let Some(plugin) = plugins.iter().find(|plugin| plugin.is_unhealthy()) {
         let mut verdict = on_health(plugin);
         let probe = other_calls.iter().rfind(|call| call.instance == plugin.id && call.ready == Some(false));
@@ -121,7 +45,7 @@ pub fn on_plugin(plugins: &[Instance], volumes: &[Story], other_calls: &[Arc<Rep
             ..worst.verdict.clone()
         };
     }
-    on_calls(other_calls, &[]).unwrap_or_else(|| {
+    on_calls(other_calls, snapshot).unwrap_or_else(|| {
         let advice = "If a job still waits, explain its volume by name, or look at the orchestrator.";
         verdict(Side::None, "Nothing is running, and no call has been left failing.".into(), advice)
     })
@@ -136,10 +60,10 @@ fn on_health(plugin: &Instance) -> Verdict {
     )
 }
 
-fn on_calls(calls: &[Arc<Report>], everything_running: &[Arc<Report>]) -> Option<Verdict> {
-    let trouble = open_trouble(calls);
+fn on_calls(calls: &[Arc<Report>], snapshot: &Snapshot) -> Option<Verdict> {
+    let trouble = open_trouble(calls, &snapshot.context);
     let Some(running) = oldest_running(calls) else { return trouble.map(on_trouble) };
-    let now = on_running(running, everything_running);
+    let now = on_running(running, &snapshot.running);
     Some(match trouble.and_then(|call| Some((call, findings::cause(call)?))) {
         // The running call is one more try of something that is known not to work.
         Some((call, _)) if call.is_same_request(running) && call.id < running.id && !running.outlives => {
@@ -163,10 +87,11 @@ fn on_calls(calls: &[Arc<Report>], everything_running: &[Arc<Report>]) -> Option
 fn on_running(call: &Report, everything_running: &[Arc<Report>]) -> Verdict {
     let (title, age) = (call.title(), span(call.duration));
     if call.attempts == 0 && call.joined.is_none() {
+        let is_same = |ours: &str, theirs: &str| !ours.is_empty() && ours == theirs;
         let shares_a_queue = |other: &&Arc<Report>| {
             other.attempts > 0
-                && (other.volume_id == call.volume_id
-                    || (!call.node_id.is_empty() && other.node_id == call.node_id))
+                && (is_same(call.volume_label(), other.volume_label())
+                    || is_same(&call.node_id, &other.node_id))
         };
         return match everything_running.iter().find(shares_a_queue) {
             Some(other) => {

@@ -41,9 +41,9 @@ pub struct History {
 #[derive(Clone, Default)]
 pub struct Context {
     /// Calls that name no volume.
-    pub unattributed: VecDeque<Arc<Report>>,
+    unattributed: VecDeque<Arc<Report>>,
     /// Polling has queues of its own, so that it can push nothing else out.
-    pub routine_polls: VecDeque<Arc<Report>>,
+    routine_polls: VecDeque<Arc<Report>>,
     pub troubled_polls: VecDeque<Arc<Report>>,
     pub instances: Vec<Instance>,
     /// The first and the last moment that anything was seen.
@@ -84,6 +84,13 @@ impl History {
 
     pub fn volume_of(&self, report: &Report) -> Option<&Volume> {
         self.volumes.peek(report.volume_label()).map(Arc::as_ref)
+    }
+
+    /// The remembered calls that `report` would be kept with.
+    pub fn calls_beside(&self, report: &Report) -> impl Iterator<Item = &Arc<Report>> {
+        let is_loose = report.volume_label().is_empty() || report.role() == Some(Role::Poll);
+        let loose = is_loose.then(|| self.context.loose_calls()).into_iter().flatten();
+        loose.chain(self.volume_of(report).into_iter().flat_map(|volume| &volume.calls))
     }
 
     pub fn notice(&mut self, notice: &Notice) {
@@ -168,6 +175,11 @@ impl Context {
         self.span = Some((first.min(ts), last.max(ts)));
     }
 
+    /// Those that are not kept with a volume.
+    pub fn loose_calls(&self) -> impl Iterator<Item = &Arc<Report>> {
+        self.unattributed.iter().chain(&self.troubled_polls).chain(&self.routine_polls)
+    }
+
     pub fn instance(&self, id: &str) -> Option<&Instance> {
         self.instances.iter().rfind(|instance| *instance.id == *id)
     }
@@ -192,13 +204,7 @@ impl Context {
 impl Snapshot {
     /// Every finished call that is remembered, in no order.
     pub fn calls(&self) -> impl Iterator<Item = &Arc<Report>> {
-        let Context { unattributed, routine_polls, troubled_polls, .. } = &self.context;
-        self.volumes
-            .iter()
-            .flat_map(|volume| &volume.calls)
-            .chain(unattributed)
-            .chain(routine_polls)
-            .chain(troubled_polls)
+        self.volumes.iter().flat_map(|volume| &volume.calls).chain(self.context.loose_calls())
     }
 }
 

@@ -87,7 +87,8 @@ impl Watched {
         report.level = match report.event {
             _ if is_trouble => Level::Warn,
             Event::Slow => Level::Warn,
-            _ if report.is_routine() => Level::Debug,
+            // A saved log would show a slow call as running for ever if its end were left out.
+            _ if report.is_routine() && self.journal.notes().reported_slow.is_none() => Level::Debug,
             _ => Level::Info,
         };
         if let Some(trace) =

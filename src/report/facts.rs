@@ -56,9 +56,13 @@ impl Report {
         self.access_mode.starts_with("MULTI_NODE")
     }
 
-    /// For two calls on one volume.
+    /// For two calls on one volume, or on none.
     pub fn is_same_request(&self, other: &Self) -> bool {
-        self.method == other.method && self.place() == other.place()
+        // A snapshot that could not be taken has no ID.
+        let is_same_snapshot =
+            self.snapshot_id == other.snapshot_id || self.method == Some(Method::CreateSnapshot);
+        (self.method, &self.path, self.place()) == (other.method, &other.path, other.place())
+            && is_same_snapshot
     }
 
     /// For use in a sentence: `ControllerPublishVolume to n1`.

@@ -2,6 +2,7 @@
 //! their JSON form is the stored log format: fields may be added, never changed or removed.
 
 mod facts;
+mod line;
 mod notice;
 mod time;
 mod trace;
@@ -11,6 +12,7 @@ use std::{borrow::Cow, sync::Arc, time::Duration};
 use serde::{Deserialize, Serialize};
 
 pub use self::{
+    line::Line,
     notice::{Health, Notice},
     time::{Timestamp, millis},
     trace::Trace,

@@ -72,3 +72,13 @@ async fn the_text_log_keeps_a_plugins_text_on_one_harmless_line() {
         &["WARN", "ControllerPublishVolume", "INTERNAL", "node=n1", r"oops\n12"],
     );
 }
+
+#[tokio::test]
+async fn a_poll_that_was_logged_as_slow_has_its_end_logged_too() {
+    let rig = Rig::start("log.slow_after = '50ms'", always(held(ok(&())))).await;
+    let polling = rig.client.begin(probe());
+    rig.lens.awaited("slow", 1).await;
+    rig.plugin.release();
+    polling.end().await;
+    assert_fields(&rig.lens.call(0).await, json!({"level": "info", "code": "OK"}));
+}

@@ -16,6 +16,20 @@ async fn explain(volume: &str, logs: &[&[u8]]) -> Value {
     home.explain(&args.iter().map(String::as_str).collect::<Vec<_>>()).await
 }
 
+/// A call that ended `second` seconds into the log.
+fn line(second: u8, method: &str, code: &str, fields: Value) -> Value {
+    let mut line = json!({"lens": 1, "ts": format!("2026-01-05T10:00:0{second}Z"), "event": "call", "instance": "c",
+        "id": second, "method": method, "code": code, "origin": "plugin", "attempts": 1});
+    line.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    line
+}
+
+async fn verdict(volume: Option<&str>, lines: &[Value]) -> Value {
+    let home = Home::new();
+    fs::write(home.file("log"), lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+    home.explain(&[volume.as_slice(), &["--from=log"]].concat()).await["verdict"].take()
+}
+
 fn methods(story: &Value) -> Vec<&str> {
     story["calls"].as_array().unwrap().iter().map(|call| call["method"].as_str().unwrap()).collect()
 }
@@ -52,7 +66,7 @@ async fn the_verdict_is_the_same_however_the_lines_were_collected() {
         each(&|line| format!("Jan 05 10:00:00 n1 csi-lens[812]: {line}\r")),
         each(&|line| format!("\u{feff}the plugin's {{unfinished}} line {line}")),
         each(&|line| json!({"log": format!("{line}\n"), "stream": "stderr"}).to_string()),
-        each(&|line| json!({"MESSAGE": line}).to_string()),
+        each(&|line| json!({"CONTAINER_NAME": "lens-1234", "IMAGE": "lens", "MESSAGE": line}).to_string()),
         each(&|line| serde_json::from_str::<Value>(line).unwrap().to_string()),
         each(&later_format),
         [b"\xff\x00 binary\n", &vec![b'x'; 5 << 20][..], b"\n", NODE.as_bytes()].concat(),
@@ -85,11 +99,8 @@ async fn a_call_that_never_ended_is_shown_as_running_from_stdin() {
 
 #[tokio::test]
 async fn what_fell_in_a_gap_is_unknown_not_wrong() {
-    let call = |second, method, code, node| {
-        let ts = format!("2026-01-05T10:00:0{second}Z");
-        json!({"lens": 1, "ts": ts, "event": "call", "instance": "c", "id": second, "method": method, "code": code,
-            "origin": "plugin", "attempts": 1, "volume_id": "v", "node_id": node})
-    };
+    let call =
+        |second, method, code, node| line(second, method, code, json!({"volume_id": "v", "node_id": node}));
     let (first, second) = (
         call(1, "ControllerPublishVolume", "OK", "n1"),
         call(3, "ControllerPublishVolume", "INTERNAL", "n2"),
@@ -103,6 +114,54 @@ async fn what_fell_in_a_gap_is_unknown_not_wrong() {
     let story = explain("v", &[format!("{first}\n{gap}\n{second}").as_bytes()]).await;
     assert_eq!(story["findings"], json!([]));
     assert_has(story["notes"].to_string(), &["unknown"]);
+}
+
+#[tokio::test]
+async fn only_its_own_node_puts_right_a_failure_of_a_shared_volume() {
+    let start = |instance, host| json!({"lens": 1, "event": "start", "instance": instance, "host": host});
+    let on = |instance| json!({"volume_id": "v", "staging_path": "/s", "instance": instance});
+    let shared = json!({"volume_id": "v", "access_mode": "MULTI_NODE_MULTI_WRITER"});
+    for method in ["NodeStageVolume", "NodeUnstageVolume"] {
+        for (host, side) in [("n2", "plugin"), ("n1", "none")] {
+            let lines = [
+                start("a", "n1"),
+                start("b", host),
+                line(1, "ControllerPublishVolume", "OK", shared.clone()),
+                line(2, method, "INTERNAL", on("a")),
+                line(3, method, "OK", on("b")),
+            ];
+            assert_eq!(verdict(Some("v"), &lines).await["side"], side, "{method} on {host}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn only_its_own_snapshot_puts_right_a_failed_deletion() {
+    let delete = |second, code, id| line(second, "DeleteSnapshot", code, json!({"snapshot_id": id}));
+    for (id, side) in [("b", "plugin"), ("a", "none")] {
+        assert_eq!(verdict(None, &[delete(1, "INTERNAL", "a"), delete(2, "OK", id)]).await["side"], side);
+    }
+}
+
+#[tokio::test]
+async fn a_repeated_creation_that_fails_belongs_to_the_volume_of_that_name() {
+    let lines = [
+        line(1, "CreateVolume", "OK", json!({"volume_name": "data", "volume_id": "vol-1"})),
+        line(2, "CreateVolume", "ALREADY_EXISTS", json!({"volume_name": "data"})),
+    ];
+    for name in ["data", "vol-1"] {
+        assert_has(verdict(Some(name), &lines).await.to_string(), &["ALREADY_EXISTS"]);
+    }
+}
+
+#[tokio::test]
+async fn a_log_that_repeats_itself_does_not_revive_a_finished_call() {
+    for (method, volume) in [("NodeStageVolume", "v"), ("NodeGetVolumeStats", "v"), ("ListVolumes", "")] {
+        let end = line(9, method, "OK", json!({"id": 1, "volume_id": volume, "duration_ms": 18_000}));
+        let slow = json!({"volume_id": volume, "event": "slow", "code": null, "duration_ms": 10_000});
+        let slow = line(1, method, "", slow);
+        assert_eq!(verdict(None, &[slow.clone(), end.clone(), slow, end]).await["side"], "none", "{method}");
+    }
 }
 
 #[tokio::test]

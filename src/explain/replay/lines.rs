@@ -2,44 +2,17 @@
 
 use std::{
     io::{self, BufRead, BufReader, Read},
-    sync::{Arc, LazyLock},
+    sync::LazyLock,
 };
 
 use flate2::bufread::MultiGzDecoder;
 use memchr::memmem::Finder;
-use serde::{Deserialize, de::DeserializeOwned};
+use serde::Deserialize;
 
-use crate::report::{Event, Notice, Report, Timestamp};
+use crate::{report::Line, text::first_json};
 
 /// Above the longest line that the lens writes.
 const LONGEST_LINE: u64 = 2 << 20;
-
-pub enum Line {
-    Call(Arc<Report>),
-    Notice(Box<Notice>),
-}
-
-impl Line {
-    pub fn ts(&self) -> Timestamp {
-        match self {
-            Self::Call(report) => report.ts,
-            Self::Notice(notice) => notice.ts,
-        }
-    }
-
-    /// Reads one line of JSON. Whatever follows it is ignored.
-    pub fn parse(json: &[u8]) -> Option<Self> {
-        let report: Report = first_value(json).filter(|report: &Report| report.lens > 0)?;
-        match report.event {
-            Event::Call | Event::Slow | Event::Running | Event::Outlived => Some(Self::Call(report.into())),
-            _ => first_value(json).map(Self::Notice),
-        }
-    }
-}
-
-fn first_value<T: DeserializeOwned>(json: &[u8]) -> Option<T> {
-    T::deserialize(&mut serde_json::Deserializer::from_slice(json)).ok()
-}
 
 /// A line as Docker's json-file driver or `journalctl -o json` stores it.
 #[derive(Deserialize)]
@@ -105,18 +78,16 @@ enum Picked {
 
 fn pick(line: &[u8]) -> Picked {
     static MARK: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(br#""lens"#));
-    let Some(mark) = MARK.find(line) else { return Picked::NotOurs };
+    // A task or a container may be called `lens` too, so only a key will do.
+    let is_key =
+        |&at: &usize| matches!(line[at + MARK.needle().len()..], [b'"', b':', ..] | [b'\\', b'"', b':', ..]);
+    let Some(mark) = MARK.find_iter(line).find(is_key) else { return Picked::NotOurs };
     let opening = memchr::memchr(b'{', line).map_or(line, |at| &line[at..]);
     if line[..mark].ends_with(b"\\") {
         // The text inside has lost a level of escapes, so this ends.
-        return first_value(opening).map_or(Picked::NotOurs, |Envelope { log }| pick(log.as_bytes()));
+        return first_json(opening).map_or(Picked::NotOurs, |Envelope { log }| pick(log.as_bytes()));
     }
     // The lens writes its mark first. A tool such as jq may have moved it.
-    let is_ours = line[mark..].starts_with(br#""lens":"#);
-    let is_first = is_ours && line[..mark].ends_with(b"{");
-    match Line::parse(if is_first { &line[mark - 1..] } else { opening }) {
-        Some(line) => Picked::Line(line),
-        None if is_ours => Picked::Damaged,
-        None => Picked::NotOurs,
-    }
+    let is_first = line[..mark].ends_with(b"{");
+    Line::parse(if is_first { &line[mark - 1..] } else { opening }).map_or(Picked::Damaged, Picked::Line)
 }

@@ -4,11 +4,11 @@ mod lines;
 
 use std::{collections::BTreeMap, io, sync::Arc};
 
-pub use self::lines::{Line, Lines};
+pub use self::lines::Lines;
 use crate::{
     findings::{self, Past},
     history::{History, Snapshot},
-    report::{Event, Report},
+    report::{Event, Line, Report},
 };
 
 /// More than a running lens has, as one report may cover many machines.
@@ -57,10 +57,11 @@ impl Replay {
         let (key, volume) = ((report.instance.clone(), report.id), self.history.volume_of(&report));
         // Saved logs often overlap.
         let is_repeat = |known: &Arc<Report>| {
-            (known.id, known.event, known.ts) == (report.id, report.event, report.ts)
-                && known.instance == report.instance
+            let was_running = report.code.is_none() && report.ts <= known.ts;
+            let is_same_line = (known.event, known.ts) == (report.event, report.ts);
+            (known.id, &known.instance) == (report.id, &report.instance) && (is_same_line || was_running)
         };
-        if volume.is_some_and(|volume| volume.calls.iter().any(is_repeat)) {
+        if self.history.calls_beside(&report).any(is_repeat) {
             return;
         }
         self.running.remove(&key);

@@ -1,0 +1,113 @@
+//! Everything that is known of one volume, and the story that it makes.
+
+use std::{
+    collections::{HashMap, HashSet},
+    sync::Arc,
+};
+
+use super::{
+    Story, Verdict, tally,
+    timeline::{self, Split},
+    verdict,
+};
+use crate::{
+    csi::{Step, id_or_name},
+    history::{Instance, Likeness, Names, Snapshot, Volume, holder},
+    redact::Text,
+    report::{Report, Side},
+    text::count,
+};
+
+/// A volume, with those of its calls that the history keeps apart.
+pub struct Case<'a> {
+    volume: Arc<Volume>,
+    others: Vec<&'a Arc<Report>>,
+}
+
+pub fn cases(snapshot: &Snapshot) -> Vec<Case<'_>> {
+    let mut apart: HashMap<&str, Vec<_>> = HashMap::new();
+    for call in snapshot.running.iter().chain(&snapshot.context.troubled_polls) {
+        apart.entry(call.volume_label()).or_default().push(call);
+    }
+    apart.remove("");
+    // A CreateVolume that is repeated and fails has only the name of the volume that the first one made.
+    let born = snapshot.volumes.iter().filter(|volume| !volume.id.is_empty());
+    let names: HashSet<&str> = born.map(|volume| &*volume.name).collect();
+    let is_repeat = |volume: &Volume| volume.id.is_empty() && names.contains(&*volume.name);
+    for repeat in snapshot.volumes.iter().filter(|volume| is_repeat(volume)) {
+        apart.entry(&repeat.name).or_default().extend(&repeat.calls);
+    }
+    let mut known: Vec<_> = (snapshot.volumes.iter().filter(|volume| !is_repeat(volume)))
+        .map(|volume| Case { volume: volume.clone(), others: Vec::new() })
+        .collect();
+    for case in &mut known {
+        case.others.extend(
+            [&case.volume.id, &case.volume.name]
+                .into_iter()
+                .filter_map(|name| apart.remove(&**name))
+                .flatten(),
+        );
+    }
+    let new = apart.into_values().map(|others| {
+        let mut volume = Volume::default();
+        others.iter().for_each(|call| volume.learn_names(call));
+        Case { volume: volume.into(), others }
+    });
+    let mut cases: Vec<_> = new.collect();
+    cases.sort_by_key(Case::label);
+    cases.extend(known);
+    cases
+}
+
+impl Names for Case<'_> {
+    fn likeness(&self, name: &str) -> Option<Likeness> {
+        self.others.iter().map(|call| call.likeness(name)).fold(self.volume.likeness(name), Option::max)
+    }
+}
+
+impl Case<'_> {
+    pub fn label(&self) -> Text {
+        Text::name(id_or_name(&self.volume.id, &self.volume.name))
+    }
+
+    pub fn calls(&self) -> Vec<Arc<Report>> {
+        let mut calls: Vec<_> =
+            self.volume.calls.iter().chain(self.others.iter().copied()).cloned().collect();
+        timeline::sort(&mut calls);
+        calls
+    }
+
+    pub fn story(&self, snapshot: &Snapshot) -> Story {
+        let (volume, calls) = (&self.volume, self.calls());
+        let held = |step| volume.held(step).map(|place| place.at.clone()).collect::<Vec<_>>();
+        let access = calls.iter().rfind(|call| !call.access_type.is_empty());
+        let holders = volume.held(Step::Publish).filter_map(|place| holder(&place.at));
+        let was_involved = |instance: &Instance| calls.iter().any(|call| call.instance == instance.id);
+        let forgotten = format!("{} had to be forgotten.", count(volume.forgotten_calls, "earlier call"));
+        let mut story = Story {
+            volume_id: volume.id.clone(),
+            volume_name: volume.name.clone(),
+            pvc: volume.pvc.clone(),
+            verdict: Verdict { side: Side::None, summary: String::new(), advice: String::new() },
+            attached_to: held(Step::Attach),
+            staged_at: held(Step::Stage),
+            published_at: held(Step::Publish),
+            held_by: holders.map(|(kind, id)| format!("{kind} {id}")).collect(),
+            access_type: access.map(|call| call.access_type.to_string()).unwrap_or_default(),
+            access_mode: access.map(|call| call.access_mode.to_string()).unwrap_or_default(),
+            findings: tally(calls.iter()),
+            time: Split::of(&calls),
+            plugins: snapshot
+                .context
+                .instances
+                .iter()
+                .filter(|instance| was_involved(instance))
+                .cloned()
+                .collect(),
+            notes: (volume.forgotten_calls > 0).then_some(forgotten).into_iter().collect(),
+            calls,
+        };
+        story.verdict = verdict::on_volume(&story, volume.is_deleted(), snapshot);
+        story
+    }
+}

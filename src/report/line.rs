@@ -1,0 +1,29 @@
+//! A line of the JSON log, read back.
+
+use std::sync::Arc;
+
+use super::{Event, Notice, Report, Timestamp};
+use crate::text::first_json;
+
+pub enum Line {
+    Call(Arc<Report>),
+    Notice(Box<Notice>),
+}
+
+impl Line {
+    pub fn ts(&self) -> Timestamp {
+        match self {
+            Self::Call(report) => report.ts,
+            Self::Notice(notice) => notice.ts,
+        }
+    }
+
+    /// Reads one line of JSON. Whatever follows it is ignored.
+    pub fn parse(json: &[u8]) -> Option<Self> {
+        let report: Report = first_json(json).filter(|report: &Report| report.lens > 0)?;
+        match report.event {
+            Event::Call | Event::Slow | Event::Running | Event::Outlived => Some(Self::Call(report.into())),
+            _ => first_json(json).map(Self::Notice),
+        }
+    }
+}
