@@ -88,21 +88,13 @@ pub async fn run(sources: Sources, command: &[OsString]) -> Result<u8, Failure> 
 }
 
 fn check_usage(settings: &Settings, has_child: bool) -> Result<Endpoint, Failure> {
-    let is_admin = |csi: &Endpoint| settings.admin.as_ref().is_some_and(|admin| admin.is_same_file(csi));
+    settings.check_sockets().map_err(|problem| Failure::Usage(problem.into()))?;
     let problem = match (&settings.listen, &settings.upstream, has_child) {
         (None, ..) => "no socket to listen on; give --listen, or set CSI_ENDPOINT",
         (_, None, false) => {
             "no plugin to stand in front of; give its command after `--`, or its socket with --upstream"
         }
         (_, Some(_), true) => "there is both a plugin's command and an upstream; give only one",
-        (Some(listen), Some(upstream), _) if listen.is_same_file(upstream) => {
-            "listen and upstream are the same socket, so the lens would call itself; move the plugin to another path"
-        }
-        (Some(listen), upstream, _)
-            if [Some(listen), upstream.as_ref()].iter().flatten().any(|csi| is_admin(csi)) =>
-        {
-            "the admin socket is at the path of a CSI socket; give --admin another path"
-        }
         (Some(listen), ..) => return Ok(listen.clone()),
     };
     Err(Failure::Usage(problem.into()))

@@ -14,6 +14,7 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
         let loaded = self.flags.sources().load()?;
+        loaded.settings.check_sockets().map_err(|problem| Failure::Usage(problem.into()))?;
         let traces = match Collector::from_env().map_err(Failure::Usage)? {
             Some(collector) => format!("go to {collector}"),
             None => "are off".into(),

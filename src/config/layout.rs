@@ -111,10 +111,10 @@ fn retry_policy(section: &mut Section<'_>, policy: &mut retry::Policy) {
 fn read_rule(section: &mut Section<'_>, rule: &Rule, slot: &mut rules::Setting) {
     use rules::Setting::{AnyMode, Keys, Number, Off, On};
     if rule.takes == Takes::Keys && section.has(rule.name) && !section.is_false(rule.name) {
-        let mut keys = Vec::new();
+        let mut keys = Vec::<String>::new();
         section.read_list(rule.name, &mut keys);
         // Each of these would drop every key, and so every placement constraint.
-        if keys.is_empty() || keys == ["true"] {
+        if keys.iter().all(|key| bool::parse(key).is_ok()) {
             section.mistake(
                 rule.name,
                 "takes the keys to keep, such as [\"topology.kubernetes.io/zone\"], or false",

@@ -76,6 +76,22 @@ impl Default for Settings {
 }
 
 impl Settings {
+    /// Refuses two sockets at one path.
+    pub fn check_sockets(&self) -> Result<(), &'static str> {
+        let is_same = |a: &Option<Endpoint>, b: &Option<Endpoint>| {
+            a.as_ref().zip(b.as_ref()).is_some_and(|(a, b)| a.is_same_file(b))
+        };
+        if is_same(&self.listen, &self.upstream) {
+            Err(
+                "listen and upstream are the same socket, so the lens would call itself; move the plugin to another path",
+            )
+        } else if is_same(&self.admin, &self.listen) || is_same(&self.admin, &self.upstream) {
+            Err("the admin socket is at the path of a CSI socket; give --admin another path")
+        } else {
+            Ok(())
+        }
+    }
+
     pub fn changes_in_force(&self) -> Changes {
         if !self.observe_only {
             return self.changes.clone();
@@ -90,7 +106,7 @@ impl Settings {
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     pub file: Option<PathBuf>,
-    /// These beat the file. The first one for a setting wins.
+    /// These beat the file.
     pub overrides: Vec<Given>,
     /// The file beats these.
     pub fallbacks: Vec<Given>,

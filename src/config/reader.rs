@@ -111,7 +111,8 @@ impl<'a> Section<'a> {
     }
 
     pub fn is_false(&self, key: &str) -> bool {
-        self.entries.and_then(|entries| entries.get(key)?.get_ref().as_bool()) == Some(false)
+        let text = self.entries.and_then(|entries| text_of(entries.get(key)?.get_ref()));
+        text.is_some_and(|text| bool::parse(&text) == Ok(false))
     }
 
     /// Reports a problem on the line of `key`, or of this section if the key is absent.

@@ -111,3 +111,14 @@ fn an_override_beats_the_file_and_the_file_beats_a_fallback() {
     let settings = sources.parse("listen = '/a.sock'\n[log]\nlevel = 'error'").unwrap().settings;
     assert_eq!((settings.log.level, settings.listen), (Level::Debug, "/a.sock".parse().ok()));
 }
+
+#[test]
+fn no_spelling_of_true_or_false_is_taken_for_a_topology_key() {
+    let rule = |value| format!("rules.keep-topology-keys = {value}");
+    for off in ["false", "'false'", "'off'", "0"] {
+        assert_eq!(parse(&rule(off)), Settings::default(), "{off}");
+    }
+    for no_keys in ["true", "'on'", "1", "[]", "[false]"] {
+        assert!(mistakes(&rule(no_keys))[0].contains("takes the keys to keep"), "{no_keys}");
+    }
+}

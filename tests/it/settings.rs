@@ -57,3 +57,10 @@ async fn wrong_settings_or_usage_exit_2_before_anything_starts() {
     }
     assert!(!home.file("started").exists());
 }
+
+#[tokio::test]
+async fn check_refuses_two_sockets_at_one_path() {
+    for other in ["--upstream=./a", "--admin=a"] {
+        assert_eq!(finish(Home::new().command(&["check", "--listen=a", other])).await.status, 2, "{other}");
+    }
+}
