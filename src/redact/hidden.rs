@@ -109,6 +109,7 @@ impl<'a> Forms<'a> {
     fn json(&mut self, json: serde_json::Value, source: &str) -> Option<()> {
         match json {
             serde_json::Value::String(text) => self.part(text, source),
+            serde_json::Value::Number(number) => self.part(number.to_string(), source),
             serde_json::Value::Array(items) => items.into_iter().try_for_each(|item| self.json(item, source)),
             serde_json::Value::Object(map) => map.into_values().try_for_each(|item| self.json(item, source)),
             _ => Some(()),

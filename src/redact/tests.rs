@@ -45,9 +45,14 @@ fn a_secret_is_found_quoted_or_encoded() {
 
 #[test]
 fn a_piece_of_a_secret_file_is_found() {
-    let request =
-        with_secrets(&[("json", r#"{"a":{"token":"eyJhbGci"}}"#), ("ini", "[x]\nkey = AQBzZWNy\n")]);
-    assert_eq!(scrubbed(&request, "eyJhbGci AQBzZWNy"), "<secrets.json> <secrets.ini>");
+    let request = with_secrets(&[
+        ("json", r#"{"a":{"token":"eyJhbGci"},"pin":12345678}"#),
+        ("ini", "[x]\nkey = AQBzZWNy\n"),
+    ]);
+    assert_eq!(
+        scrubbed(&request, "eyJhbGci 12345678 AQBzZWNy"),
+        "<secrets.json> <secrets.json> <secrets.ini>"
+    );
 }
 
 #[test]

@@ -156,3 +156,20 @@ async fn messages_can_be_left_out_altogether() {
     assert_fields(&rig.lens.call(0).await, json!({"attempts": 2}));
     assert!(!rig.lens.text().contains("MARKER"));
 }
+
+#[tokio::test]
+async fn no_part_of_a_collectors_password_is_shown_however_it_is_escaped() {
+    for (password, status) in
+        [("MARKER", 0), ("MARKER/22", 2), ("MARKER?22", 2), ("MARKER#22", 2), ("a@MARKER/2", 2)]
+    {
+        let home = Home::new();
+        let mut check = home.command(&["check"]);
+        check.env("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://user:{password}@localhost:4318"));
+        let ended = finish(check).await;
+        assert_eq!(
+            (ended.status, (ended.stdout + &ended.stderr).contains("MARKER")),
+            (status, false),
+            "{password}"
+        );
+    }
+}

@@ -81,6 +81,10 @@ impl Collector {
             None if protocol == Protocol::Grpc => !is(otlp("INSECURE"), "true"),
             _ => return Err(invalid()),
         };
+        // What looks like the host is then the start of the credentials.
+        if endpoint.matches('@').count() > uri.authority().map_or(0, |a| a.as_str().matches('@').count()) {
+            return Err(format!("{}; percent-encode any / ? # or @ in its password or path", invalid()));
+        }
         let address =
             uri.authority().and_then(|a| a.as_str().rsplit('@').next()).ok_or_else(invalid)?.to_owned();
         Ok(Some(Self {
