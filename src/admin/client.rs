@@ -27,16 +27,23 @@ impl Client {
         if let Some(endpoint) = given {
             return Ok(Self(endpoint));
         }
+        let (here, ours) = (container(), listen.as_ref().map(Endpoint::to_string));
+        let is_ours = |greeting: &Greeting| ours.as_ref().is_none_or(|ours| greeting.listen == *ours);
         let greet = |client: Self| Some((client.ask::<Greeting>(&Request::Hello).ok()?, client));
-        let live_in =
-            |sockets: Vec<Endpoint>| sockets.into_iter().map(Self).filter_map(greet).collect::<Vec<_>>();
-        let mut live = PrivateDir::admin_sockets(listen.as_ref())
-            .map(live_in)
-            .find(|live| !live.is_empty())
-            .unwrap_or_default();
-        let (here, listen) = (container(), listen.map(|listen| listen.to_string()));
+        let mut live = Vec::new();
+        // The first place that has a lens on our endpoint, or else the first that has any.
+        for sockets in PrivateDir::admin_sockets(listen.as_ref()) {
+            let found: Vec<_> = sockets.into_iter().map(Self).filter_map(greet).collect();
+            let has_ours = found.iter().any(|(greeting, _)| is_ours(greeting));
+            if has_ours || live.is_empty() {
+                live = found;
+            }
+            if has_ours {
+                break;
+            }
+        }
         narrow(&mut live, |(greeting, _)| greeting.container == here);
-        narrow(&mut live, |(greeting, _)| Some(&greeting.listen) == listen.as_ref());
+        narrow(&mut live, |(greeting, _)| is_ours(greeting));
         if live.len() > 1 {
             let choice = |(Greeting { plugin, listen, .. }, client): &(_, Self)| {
                 format!(

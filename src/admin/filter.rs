@@ -4,28 +4,43 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{history::Names, redact::Text, report::Report};
+use crate::{
+    history::{Likeness, Names},
+    redact::Text,
+    report::Report,
+};
 
 const MOST_LEARNED: usize = 64;
 
-#[derive(Clone, Default, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Filter {
     /// Any name that `explain` takes.
     pub volume: Option<String>,
     /// By their short names.
-    pub methods: Vec<String>,
-    pub errors: bool,
-    pub slower_than: Duration,
+    methods: Vec<String>,
+    errors: bool,
+    slower_than: Duration,
     /// The IDs that `volume` has turned out to mean. Not every call carries every name.
     #[serde(skip)]
-    pub learned: Vec<Text>,
+    learned: Vec<Text>,
+    /// How well those fit. As in `explain`, `vol-1` means `vol-10` only if there is no `vol-1`.
+    #[serde(skip)]
+    best: Option<Likeness>,
 }
 
 impl Filter {
+    pub fn new(volume: Option<String>, methods: Vec<String>, errors: bool, slower_than: Duration) -> Self {
+        Self { volume, methods, errors, slower_than, learned: Vec::new(), best: None }
+    }
+
     pub fn learn(&mut self, id: &Text, known_as: &impl Names) -> bool {
         let Some(name) = &self.volume else { return true };
+        let likeness = known_as.likeness(name);
+        if likeness > self.best {
+            (self.best, self.learned) = (likeness, Vec::new());
+        }
         let is_known = self.learned.contains(id);
-        let fits = is_known || known_as.likeness(name).is_some();
+        let fits = is_known || (likeness.is_some() && likeness == self.best);
         if fits && !is_known && !id.is_empty() && self.learned.len() < MOST_LEARNED {
             self.learned.push(id.clone());
         }

@@ -94,10 +94,8 @@ impl Presence {
         let identity = identity.unwrap_or_else(|| known.clone());
         // Callers cache the plugin's name and capabilities for the life of their connection.
         if identity != known && known != Identity::default() {
-            self.say(
-                Level::Warn,
-                "the plugin came back under another name or version; dropping its callers".into(),
-            );
+            let message = "the plugin came back under another name or version; dropping its callers";
+            self.observer.update_health(Notice::new(Level::Warn, Event::Health, message), |_| {});
             self.drop_callers().await;
         }
         self.upstream.connected(link.clone());

@@ -43,14 +43,8 @@ fn method(text: &str) -> Result<String, String> {
 
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
-        let Self { volume, methods, errors, .. } = self;
-        let filter = Filter {
-            volume,
-            methods,
-            errors,
-            slower_than: self.slower_than.unwrap_or_default(),
-            ..Filter::default()
-        };
+        let filter =
+            Filter::new(self.volume, self.methods, self.errors, self.slower_than.unwrap_or_default());
         let (lens, mut out) = (self.lens.find()?, anstream::stdout());
         for line in lens.lines(&Request::Tap { filter, follow: !self.no_follow })?.map_while(Result::ok) {
             match Line::parse(line.as_bytes()) {

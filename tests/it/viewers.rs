@@ -29,6 +29,18 @@ async fn tap_filters_recent_and_running_calls() {
     }
 }
 
+#[tokio::test]
+async fn tap_takes_the_start_of_an_id_only_if_no_volume_has_that_name() {
+    let rig = Rig::start("", always(ok(&()))).await;
+    for volume in ["vol-10", "vol-1", "vol-20"] {
+        rig.client.ok(attach(volume, "n")).await;
+    }
+    for (name, expected) in [("vol-1", "volume=vol-1 "), ("vol-2", "volume=vol-20 ")] {
+        let lines = finish(rig.home.command(&["tap", "--no-follow", "--volume", name])).await.stdout;
+        assert!(lines.lines().count() == 1 && lines.contains(expected), "{lines}");
+    }
+}
+
 async fn tapping(rig: &Rig) -> Lens {
     rig.client.ok(attach("earlier", "n")).await;
     let mut command = rig.home.command(&["tap"]);
@@ -132,6 +144,14 @@ async fn among_several_lenses_a_viewer_takes_its_own_or_lists_the_choices() {
 
     let mut command = rig.home.command(&["top"]);
     command.env("CSI_ENDPOINT", rig.home.listen());
+    assert_has(finish(command).await.stdout, &["test.plugin"]);
+}
+
+#[tokio::test]
+async fn a_lens_in_an_earlier_folder_does_not_hide_the_viewers_own() {
+    let (own, other) = (Rig::start("", always(ok(&()))).await, Wrapped::start("", &[]).await);
+    let mut command = other.home.command(&["top"]);
+    command.env("TMPDIR", own.home.path()).env("CSI_ENDPOINT", own.home.listen());
     assert_has(finish(command).await.stdout, &["test.plugin"]);
 }
 
