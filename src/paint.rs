@@ -15,3 +15,7 @@ pub const NOTE: Style = AnsiColor::Cyan.on_default();
 pub fn paint(style: Style, text: impl Display) -> impl Display {
     fmt::from_fn(move |f| write!(f, "{style}{text}{style:#}"))
 }
+
+pub fn takes_color(stream: &impl anstream::stream::RawStream) -> bool {
+    anstream::AutoStream::choice(stream) != anstream::ColorChoice::Never
+}

@@ -14,6 +14,7 @@ use super::{flags::Lens, render::top};
 use crate::{
     admin::{Overview, Request, client::Client},
     failure::Failure,
+    paint::takes_color,
 };
 
 const REFRESH: Duration = Duration::from_secs(1);
@@ -38,7 +39,7 @@ impl Args {
 }
 
 fn watch(terminal: &mut DefaultTerminal, lens: &Client, mut overview: Overview) -> Result<(), Failure> {
-    let has_color = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
+    let has_color = takes_color(&io::stdout());
     loop {
         terminal.draw(|frame| top::draw(frame, &overview, has_color))?;
         if event::poll(REFRESH)?

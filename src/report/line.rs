@@ -1,4 +1,4 @@
-//! A line of the JSON log, read back.
+//! A line of the log.
 
 use std::sync::Arc;
 
@@ -15,6 +15,20 @@ impl Line {
         match self {
             Self::Call(report) => report.ts,
             Self::Notice(notice) => notice.ts,
+        }
+    }
+
+    /// About what it takes in memory.
+    pub fn weight(&self) -> usize {
+        match self {
+            Self::Call(report) => report.weight(),
+            Self::Notice(notice) => {
+                size_of::<Notice>()
+                    + notice.message.len()
+                    + notice.advice.len()
+                    + notice.plugin.len()
+                    + notice.version.len()
+            }
         }
     }
 

@@ -68,7 +68,7 @@ impl Callers {
                 };
                 match accepted {
                     Ok((stream, _)) => {
-                        let serving = serve(stream, handler.clone(), told_to_drain.clone());
+                        let serving = Box::pin(serve(stream, handler.clone(), told_to_drain.clone()));
                         callers.connections.spawn(callers.cut_off.clone().run_until_cancelled_owned(serving));
                         was_failing = false;
                     }

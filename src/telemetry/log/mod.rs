@@ -13,7 +13,8 @@ use prometheus::IntCounter;
 
 use self::writer::Writer;
 use crate::{
-    report::{Event, Level, Notice, Report, Sink},
+    paint::takes_color,
+    report::{Level, Line, Notice, Report, Sink},
     text::json_line,
 };
 
@@ -40,40 +41,26 @@ impl Default for Settings {
 
 pub struct Log {
     level: Mutex<Level>,
-    style: Style,
     writer: Writer,
 }
 
-#[derive(Clone, Copy)]
-struct Style {
-    format: Format,
-    has_color: bool,
-}
-
-impl Style {
-    fn line<T: serde::Serialize>(self, record: &T, as_text: fn(&T) -> String) -> String {
-        match self.format {
-            Format::Json => json_line(record),
-            Format::Text if self.has_color => as_text(record) + "\n",
-            Format::Text => format!("{}\n", anstream::adapter::strip_str(&as_text(record))),
-        }
+impl Format {
+    fn write(self, line: &Line, has_color: bool) -> String {
+        let text = match (self, line) {
+            (Self::Json, Line::Call(report)) => return json_line(report),
+            (Self::Json, Line::Notice(notice)) => return json_line(notice),
+            (Self::Text, Line::Call(report)) => text::report(report),
+            (Self::Text, Line::Notice(notice)) => text::notice(notice),
+        };
+        if has_color { text + "\n" } else { format!("{}\n", anstream::adapter::strip_str(&text)) }
     }
 }
 
 impl Log {
     pub fn start(settings: Settings, instance: Arc<str>, dropped: IntCounter) -> io::Result<Self> {
-        let has_color = anstream::AutoStream::choice(&io::stderr()) != anstream::ColorChoice::Never;
-        let style = Style { format: settings.format, has_color };
-        let mark_gap = move |count| {
-            let message = format!("{count} log lines were dropped because stderr was blocked");
-            let notice = Notice::new(Level::Warn, Event::Dropped, message);
-            style.line(&Notice { count, instance: instance.clone(), ..notice }, text::notice)
-        };
-        Ok(Self {
-            level: Mutex::new(settings.level),
-            style,
-            writer: Writer::start(io::stderr(), dropped, mark_gap)?,
-        })
+        let has_color = takes_color(&io::stderr());
+        let writer = Writer::start(instance, dropped, move |line| settings.format.write(line, has_color))?;
+        Ok(Self { level: Mutex::new(settings.level), writer })
     }
 
     /// Waits briefly for the lines so far to be written.
@@ -93,13 +80,13 @@ impl Log {
 impl Sink for Log {
     fn report(&self, report: &Arc<Report>) {
         if self.shows(report.level) {
-            self.writer.push(&self.style.line(&**report, text::report));
+            self.writer.push(Line::Call(report.clone()));
         }
     }
 
     fn notice(&self, notice: &Notice) {
         if self.shows(notice.level) {
-            self.writer.push(&self.style.line(notice, text::notice));
+            self.writer.push(Line::Notice(notice.clone().into()));
         }
     }
 }

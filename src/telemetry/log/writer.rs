@@ -1,8 +1,9 @@
-//! Writes lines from a thread of its own. When that falls behind, lines are dropped and counted.
+//! Formats and writes lines on a thread of its own. When that falls behind, lines are dropped and counted.
 
 use std::{
     io::{self, ErrorKind, Write},
     mem,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     thread,
     time::Duration,
@@ -10,12 +11,18 @@ use std::{
 
 use parking_lot::{Condvar, Mutex};
 use prometheus::IntCounter;
+use rustix::fs::{FileType, fstat};
 
-const CAPACITY: usize = 2 << 20;
+use crate::report::{Event, Level, Line, Notice};
+
+/// In bytes of memory, by [`Line::weight`].
+const CAPACITY: usize = 4 << 20;
 /// A pipe keeps a write of up to this size whole, so the plugin's own lines do not land inside ours.
-const ATOMIC_WRITE: usize = 4096;
+const WHOLE_IN_A_PIPE: usize = 4096;
+/// A file keeps any write whole.
+const WHOLE_IN_A_FILE: usize = 64 << 10;
 /// Lines gather for this long after a write, so that a busy lens does not wake a thread for each.
-const GATHER: Duration = Duration::from_millis(5);
+const GATHER: Duration = Duration::from_millis(10);
 const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
 
 pub struct Writer(Arc<Shared>);
@@ -28,86 +35,100 @@ struct Shared {
 
 #[derive(Default)]
 struct Queue {
-    lines: Vec<u8>,
-    /// Lines dropped after those in `lines`.
-    lost: u64,
+    batch: Batch,
     is_writing: bool,
 }
 
-impl Queue {
+#[derive(Default)]
+struct Batch {
+    lines: Vec<Line>,
+    weight: usize,
+    /// Lines dropped after those in `lines`.
+    lost: u64,
+}
+
+impl Batch {
     fn is_empty(&self) -> bool {
         self.lines.is_empty() && self.lost == 0
     }
 }
 
 impl Writer {
-    /// `mark_gap` makes the line that stands in for a number of dropped ones.
     pub fn start(
-        out: impl Write + Send + 'static,
+        instance: Arc<str>,
         dropped: IntCounter,
-        mark_gap: impl Fn(u64) -> String + Send + 'static,
+        format: impl Fn(&Line) -> String + Send + 'static,
     ) -> io::Result<Self> {
         let shared = Arc::new(Shared { queue: Mutex::default(), changed: Condvar::new(), dropped });
         let writer = Self(shared.clone());
-        thread::Builder::new().name("log".into()).spawn(move || shared.drain(out, mark_gap))?;
+        thread::Builder::new().name("log".into()).spawn(move || shared.drain(&instance, format))?;
         Ok(writer)
     }
 
-    pub fn push(&self, line: &str) {
-        let mut queue = self.0.queue.lock();
-        if queue.lost > 0 || queue.lines.len() + line.len() > CAPACITY {
-            queue.lost += 1;
+    pub fn push(&self, line: Line) {
+        let (weight, batch) = (line.weight(), &mut self.0.queue.lock().batch);
+        if batch.lost > 0 || batch.weight + weight > CAPACITY {
+            batch.lost += 1;
             self.0.dropped.inc();
         } else {
-            queue.lines.extend_from_slice(line.as_bytes());
+            batch.weight += weight;
+            batch.lines.push(line);
         }
         self.0.changed.notify_all();
     }
 
     pub fn flush(&self) {
-        let is_busy = |queue: &mut Queue| queue.is_writing || !queue.is_empty();
+        let is_busy = |queue: &mut Queue| queue.is_writing || !queue.batch.is_empty();
         self.0.changed.wait_while_for(&mut self.0.queue.lock(), is_busy, FLUSH_PATIENCE);
     }
 }
 
 impl Shared {
-    fn drain(&self, mut out: impl Write, mark_gap: impl Fn(u64) -> String) {
-        let mut batch = Vec::new();
+    fn drain(&self, instance: &Arc<str>, format: impl Fn(&Line) -> String) {
+        let is_file = fstat(io::stderr()).is_ok_and(|file| FileType::from_raw_mode(file.st_mode).is_file());
+        let longest_write = if is_file { WHOLE_IN_A_FILE } else { WHOLE_IN_A_PIPE };
         loop {
-            let lost = {
-                let mut queue = self.queue.lock();
-                queue.is_writing = false;
-                self.changed.notify_all();
-                self.changed.wait_while(&mut queue, |queue| queue.is_empty());
-                queue.is_writing = true;
-                mem::swap(&mut queue.lines, &mut batch);
-                mem::take(&mut queue.lost)
-            };
-            let unwritten = write_lines(&mut out, &batch);
-            self.dropped.inc_by(memchr::memchr_iter(b'\n', unwritten).count() as u64);
-            if lost > 0 {
-                write_lines(&mut out, mark_gap(lost).as_bytes());
+            let (Batch { lines, lost, .. }, mut text) = (self.next_batch(), String::new());
+            for line in lines.into_iter().chain((lost > 0).then(|| gap(lost, instance))) {
+                // The panic hook has logged it, and the other lines still get their turn.
+                let Ok(line) = catch_unwind(AssertUnwindSafe(|| format(&line))) else { continue };
+                if text.len() + line.len() > longest_write {
+                    self.write(text.as_bytes());
+                    text.clear();
+                }
+                text += &line;
             }
-            batch.clear();
-            batch.shrink_to(CAPACITY / 8);
+            self.write(text.as_bytes());
             thread::sleep(GATHER);
         }
     }
+
+    fn next_batch(&self) -> Batch {
+        let mut queue = self.queue.lock();
+        queue.is_writing = false;
+        self.changed.notify_all();
+        self.changed.wait_while(&mut queue, |queue| queue.batch.is_empty());
+        queue.is_writing = true;
+        mem::take(&mut queue.batch)
+    }
+
+    fn write(&self, mut lines: &[u8]) {
+        while !lines.is_empty() {
+            match io::stderr().write(lines) {
+                Ok(written @ 1..) => lines = &lines[written..],
+                // The plugin shares our stderr, and may have made it non-blocking.
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                    thread::sleep(GATHER)
+                }
+                Ok(0) | Err(_) => break,
+            }
+        }
+        self.dropped.inc_by(memchr::memchr_iter(b'\n', lines).count() as u64);
+    }
 }
 
-/// Returns what could not be written.
-fn write_lines<'a>(out: &mut impl Write, mut lines: &'a [u8]) -> &'a [u8] {
-    while !lines.is_empty() {
-        let last_that_fits = memchr::memrchr(b'\n', &lines[..lines.len().min(ATOMIC_WRITE)]);
-        let end = last_that_fits.or_else(|| memchr::memchr(b'\n', lines)).map_or(lines.len(), |at| at + 1);
-        match out.write(&lines[..end]) {
-            Ok(written @ 1..) => lines = &lines[written..],
-            // The plugin shares our stderr, and may have made it non-blocking.
-            Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
-                thread::sleep(GATHER)
-            }
-            Ok(0) | Err(_) => break,
-        }
-    }
-    lines
+fn gap(count: u64, instance: &Arc<str>) -> Line {
+    let message = format!("{count} log lines were dropped because stderr was blocked");
+    let notice = Notice::new(Level::Warn, Event::Dropped, message);
+    Line::Notice(Notice { count, instance: instance.clone(), ..notice }.into())
 }
