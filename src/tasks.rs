@@ -1,10 +1,13 @@
-//! A bounded set of tasks for serving onlookers.
+//! What every accept loop needs.
 
-use std::{collections::VecDeque, future::Future};
+use std::{collections::VecDeque, future::Future, time::Duration};
 
 use tokio_util::task::AbortOnDropHandle;
 
-/// Ends the oldest task to make room, so that stalled peers cannot lock out a new one.
+/// How long to leave a listener alone after an error, such as having no descriptors left.
+pub const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+
+/// A bounded set of tasks. It ends the oldest to make room, so that stalled peers cannot lock out a new one.
 pub struct Newest {
     tasks: VecDeque<AbortOnDropHandle<()>>,
     most: usize,

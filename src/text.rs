@@ -1,6 +1,6 @@
 //! Reading names as people spell them, and writing outside text so that it stays text.
 
-use std::{borrow::Cow, fmt::Write, time::Duration};
+use std::{borrow::Cow, env, fmt::Write, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
@@ -86,6 +86,11 @@ pub fn span(duration: Duration) -> String {
 /// `1 attempt`, `2 attempts`.
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// A variable of the environment. A blank one counts as unset, which is how templates leave one out.
+pub fn variable(name: &str) -> Option<String> {
+    env::var_os(name).map(|value| value.to_string_lossy().trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// Eight random letters and digits.

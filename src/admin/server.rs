@@ -16,9 +16,9 @@ use crate::{
     history::Snapshot,
     observer::Observer,
     report::{Event, Level, Notice},
-    tasks::Newest,
+    tasks::{ACCEPT_PAUSE, Newest},
     text::json_line,
-    transport::socket::{ACCEPT_PAUSE, Socket},
+    transport::socket::Socket,
 };
 
 const MOST_VIEWERS: usize = 32;

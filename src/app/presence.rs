@@ -15,7 +15,7 @@ use crate::{
     config::Settings,
     failure::Failure,
     observer::Observer,
-    report::{Event, Level, Notice},
+    report::{Event, Health, Level, Notice},
     text::span,
     transport::{
         Callers, Endpoint, Identity, Link, Listening, Upstream,
@@ -194,8 +194,7 @@ impl Presence {
 
     fn announce(&mut self, seen: Seen) {
         let Identity { name, version } = seen.identity.clone();
-        let who =
-            format!("{} {version}", if name.is_empty() { "the plugin" } else { &name }).trim_end().to_owned();
+        let who = Health { plugin: name.clone(), version: version.clone(), ..Health::default() }.title();
         let socket = seen.socket;
         let notice = match self.last_seen.replace(seen) {
             None => Notice {

@@ -6,7 +6,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{flags::Lens, render};
+use super::{render, viewer::Viewer};
 use crate::{
     admin::Request,
     explain::{
@@ -32,7 +32,7 @@ pub struct Args {
     #[arg(long, value_name = "LOGFILE")]
     from: Vec<PathBuf>,
     #[command(flatten)]
-    lens: Lens,
+    viewer: Viewer,
 }
 
 impl Args {
@@ -47,7 +47,7 @@ impl Args {
         }
         let volume = self.volume.map(|name| name.trim().to_owned());
         let explanation = match &self.from[..] {
-            [] => self.lens.find()?.ask(&Request::Explain { volume })?,
+            [] => self.viewer.find_lens()?.ask(&Request::Explain { volume })?,
             logs => from_logs(logs, volume.as_deref())?,
         };
         let page = self.html.zip(render::html::page(&explanation));

@@ -1,12 +1,10 @@
-//! The flags that several commands share, and their variables.
+//! The flags of `run` and `check`, and their variables.
 
-use std::{env, path::PathBuf};
+use std::path::PathBuf;
 
 use crate::{
-    admin::client::Client,
-    config::{Given, Setting, Sources},
-    failure::Failure,
-    transport::Endpoint,
+    config::{Given, Sources},
+    text::variable,
 };
 
 #[derive(clap::Args)]
@@ -42,11 +40,6 @@ pub struct Flags {
     log_level: Option<String>,
 }
 
-/// An empty variable counts as unset, which is how templates leave one out.
-pub fn variable(name: &str) -> Option<String> {
-    env::var_os(name).map(|value| value.to_string_lossy().into_owned()).filter(|value| !value.is_empty())
-}
-
 impl Flags {
     pub fn sources(self) -> Sources {
         let flags = [
@@ -72,31 +65,5 @@ impl Flags {
             overrides: overrides.collect(),
             fallbacks: from_variable("listen", "CSI_ENDPOINT".into()).into_iter().collect(),
         }
-    }
-}
-
-/// How a viewer reaches the lens.
-#[derive(clap::Args)]
-pub struct Lens {
-    /// The lens's admin socket [default: $CSILENS_ADMIN, or the one that can be found]
-    #[arg(long, value_name = "EP")]
-    admin: Option<String>,
-}
-
-impl Lens {
-    pub fn find(self) -> Result<Client, Failure> {
-        // Inside the plugin's task, the variables and the settings file are the lens's own.
-        let configured = || {
-            let sources =
-                Sources { file: variable("CSILENS_CONFIG").map(PathBuf::from), ..Sources::default() };
-            sources.load().ok()?.settings.admin
-        };
-        let parse = |text: String| {
-            Endpoint::parse(&text).map_err(|problem| Failure::Usage(format!("--admin: \"{text}\" {problem}")))
-        };
-        let given =
-            self.admin.or_else(|| variable("CSILENS_ADMIN")).map(parse).transpose()?.or_else(configured);
-        let listen = variable("CSILENS_LISTEN").or_else(|| variable("CSI_ENDPOINT"));
-        Client::find(given, listen.and_then(|text| text.parse().ok()))
     }
 }

@@ -10,6 +10,7 @@ pub mod render;
 mod run;
 mod tap;
 mod top;
+mod viewer;
 
 use std::io::{self, Write};
 

@@ -2,7 +2,7 @@
 
 use std::{io::Write, time::Duration};
 
-use super::flags::Lens;
+use super::viewer::Viewer;
 use crate::{
     admin::{Filter, Request},
     config::Setting,
@@ -33,7 +33,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    lens: Lens,
+    viewer: Viewer,
 }
 
 fn method(text: &str) -> Result<String, String> {
@@ -45,7 +45,7 @@ impl Args {
     pub fn run(self) -> Result<(), Failure> {
         let filter =
             Filter::new(self.volume, self.methods, self.errors, self.slower_than.unwrap_or_default());
-        let (lens, mut out) = (self.lens.find()?, anstream::stdout());
+        let (lens, mut out) = (self.viewer.find_lens()?, anstream::stdout());
         for line in lens.lines(&Request::Tap { filter, follow: !self.no_follow })?.map_while(Result::ok) {
             match Line::parse(line.as_bytes()) {
                 Some(_) if self.json => writeln!(out, "{line}")?,

@@ -10,7 +10,7 @@ use ratatui::{
     crossterm::event::{self, KeyCode, KeyModifiers},
 };
 
-use super::{flags::Lens, render::top};
+use super::{render::top, viewer::Viewer};
 use crate::{
     admin::{Overview, Request, client::Client},
     failure::Failure,
@@ -22,12 +22,12 @@ const REFRESH: Duration = Duration::from_secs(1);
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    lens: Lens,
+    viewer: Viewer,
 }
 
 impl Args {
     pub fn run(self) -> Result<(), Failure> {
-        let lens = self.lens.find()?;
+        let lens = self.viewer.find_lens()?;
         let overview: Overview = lens.ask(&Request::Top)?;
         if !io::stdout().is_terminal() {
             return Ok(io::stdout().write_all(top::plain(&overview).as_bytes())?);

@@ -108,8 +108,8 @@ fn retry_policy(section: &mut Section<'_>, policy: &mut retry::Policy) {
     }
 }
 
-fn read_rule(section: &mut Section<'_>, rule: &Rule, slot: &mut rules::Setting) {
-    use rules::Setting::{AnyMode, Keys, Number, Off, On};
+fn read_rule(section: &mut Section<'_>, rule: &Rule, slot: &mut rules::Choice) {
+    use rules::Choice::{AnyMode, Keys, Number, Off, On};
     if rule.takes == Takes::Keys && section.has(rule.name) && !section.is_false(rule.name) {
         let mut keys = Vec::<String>::new();
         section.read_list(rule.name, &mut keys);

@@ -234,3 +234,15 @@ pub fn judge_report(report: &mut Report, past: &Past<'_>) {
         findings.filter(|new| !report.finding_details.iter().any(|known| known.id == new.id)).collect();
     new.into_iter().for_each(|finding| report.add_finding(finding));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_real_rules_are_said_to_repair_a_finding() {
+        for rule in CHECKS.iter().flat_map(|check| check.repaired_by) {
+            assert!(crate::rules::names().any(|name| name == *rule), "{rule}");
+        }
+    }
+}

@@ -80,13 +80,8 @@ impl Instance {
 
     /// Such as `ebs.csi.aws.com v1.40 on ip-10-0-0-1`.
     pub fn title(&self) -> String {
-        let Health { plugin, version, .. } = &self.health;
-        let name = format!("{} {version}", if plugin.is_empty() { "the plugin" } else { plugin });
-        if self.host == self.id {
-            name.trim_end().into()
-        } else {
-            format!("{} on {}", name.trim_end(), self.host)
-        }
+        let plugin = self.health.title();
+        if self.host == self.id { plugin } else { format!("{plugin} on {}", self.host) }
     }
 
     pub fn condition(&self) -> &'static str {

@@ -1,11 +1,12 @@
 //! Follows every call from its arrival, and hands redacted reports to the sinks.
 
 mod describe;
+mod running;
 mod ticket;
 
 use std::{
     borrow::Cow,
-    collections::{BTreeMap, HashSet},
+    collections::HashSet,
     panic::{AssertUnwindSafe, catch_unwind},
     sync::Arc,
     time::Duration,
@@ -14,13 +15,13 @@ use std::{
 use http::HeaderMap;
 use parking_lot::Mutex;
 
+use self::running::{Running, Watched};
 pub use self::ticket::Ticket;
 use crate::{
-    csi::{Method, Subject},
+    csi::Method,
     findings::{self, Past},
     history::{History, Snapshot, Volume},
     journal::Journal,
-    payload::Payload,
     redact,
     report::{Event, Health, Level, Notice, Report, Side, Sink},
     telemetry::traces::Sampler,
@@ -67,27 +68,6 @@ pub struct Observer {
 
 type Introduction = (Cow<'static, str>, Side, &'static str);
 
-#[derive(Default)]
-struct Running {
-    last_id: u64,
-    calls: BTreeMap<u64, Watched>,
-    /// How many of them are not Identity calls.
-    load: usize,
-}
-
-/// A journal, and the settings under which it is shown.
-#[derive(Clone)]
-struct Watched {
-    journal: Arc<Journal>,
-    settings: Arc<Settings>,
-}
-
-impl Watched {
-    fn load(&self) -> usize {
-        usize::from(!self.journal.method.is_some_and(Method::is_identity))
-    }
-}
-
 impl Observer {
     pub fn new(
         instance: Arc<str>,
@@ -108,19 +88,17 @@ impl Observer {
 
     pub fn begin(self: &Arc<Self>, path: &str, metadata: HeaderMap, settings: Arc<Settings>) -> Ticket {
         let mut running = self.running.lock();
-        running.last_id += 1;
-        let mut journal = Journal::new(running.last_id, path, metadata);
+        let mut journal = Journal::new(running.next_id(), path, metadata);
         journal.trace = self.sampler.as_ref().map(|sampler| sampler.begin(journal.method, &journal.metadata));
         let call = Watched { journal: Arc::new(journal), settings };
-        running.load += call.load();
-        running.calls.insert(call.journal.id, call.clone());
+        running.add(call.clone());
         Ticket { observer: self.clone(), call, event: Event::Call }
     }
 
     /// A second ticket for a call, which reports its work if that outlives the caller.
     pub fn work_ticket(self: &Arc<Self>, journal: &Arc<Journal>) -> Ticket {
         let settings =
-            self.running.lock().calls.get(&journal.id).map(|call| call.settings.clone()).unwrap_or_default();
+            self.running.lock().get(journal.id).map(|call| call.settings.clone()).unwrap_or_default();
         Ticket {
             observer: self.clone(),
             call: Watched { journal: journal.clone(), settings },
@@ -128,40 +106,34 @@ impl Observer {
         }
     }
 
-    fn end(&self, call: &Watched) {
-        let mut running = self.running.lock();
-        if running.calls.remove(&call.journal.id).is_some() {
-            running.load -= call.load();
-        }
-    }
-
     /// The calls in flight that count against `max_in_flight`.
     pub fn load(&self) -> usize {
-        self.running.lock().load
+        self.running.lock().load()
     }
 
     /// The method and age of each call in flight.
     pub fn ages(&self) -> Vec<(Option<Method>, Duration)> {
         let running = self.running.lock();
-        running.calls.values().map(|call| (call.journal.method, call.journal.arrived.elapsed())).collect()
+        running.calls().map(|call| (call.journal.method, call.journal.arrived.elapsed())).collect()
     }
 
     /// The first few calls in flight for a volume, given its ID or its name.
     fn running_for(&self, volume: &str) -> impl Iterator<Item = Arc<Report>> {
-        let is_for = |call: &&Watched| {
-            let notes = call.journal.notes();
-            let request = notes.request.as_ref().and_then(Payload::message);
-            request.is_some_and(|request| Subject::of(request).volume() == volume)
-        };
-        let calls: Vec<_> =
-            self.running.lock().calls.values().filter(is_for).take(MOST_RELATED).cloned().collect();
+        let calls: Vec<_> = self
+            .running
+            .lock()
+            .calls()
+            .filter(|call| call.is_for(volume))
+            .take(MOST_RELATED)
+            .cloned()
+            .collect();
         calls.into_iter().map(|call| call.describe(Event::Running, self.instance.clone()).into())
     }
 
     /// Copies the history now. The function that it returns does the slower part, on any thread.
     pub fn snapshot(&self) -> impl FnOnce() -> Snapshot + Send + use<> {
         let (snapshot, instance) = (self.history.lock().snapshot(Vec::new()), self.instance.clone());
-        let calls: Vec<_> = self.running.lock().calls.values().cloned().collect();
+        let calls: Vec<_> = self.running.lock().calls().cloned().collect();
         move || Snapshot {
             running: calls
                 .iter()
@@ -177,7 +149,7 @@ impl Observer {
 
     /// Reports every call in flight as slow, for a lens that is about to exit.
     pub fn report_unfinished(&self) {
-        let calls: Vec<_> = self.running.lock().calls.values().cloned().collect();
+        let calls: Vec<_> = self.running.lock().calls().cloned().collect();
         calls.iter().for_each(|call| self.report(call, Event::Slow));
     }
 

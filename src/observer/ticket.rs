@@ -45,7 +45,7 @@ impl Drop for Ticket {
         }
         let is_last = !outlives || self.event == Event::Outlived;
         if is_last {
-            self.observer.end(&self.call);
+            self.observer.running.lock().remove(self.journal().id);
         }
         self.observer.report(&self.call, self.event);
         if !is_last {

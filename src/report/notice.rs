@@ -77,6 +77,11 @@ pub struct Health {
 }
 
 impl Health {
+    /// Such as `ebs.csi.aws.com v1.40`.
+    pub fn title(&self) -> String {
+        let name = if self.plugin.is_empty() { "the plugin" } else { &self.plugin };
+        format!("{name} {}", self.version).trim_end().to_owned()
+    }
     pub fn is_ready(&self) -> bool {
         self.up && self.ready != Some(false)
     }

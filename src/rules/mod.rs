@@ -21,7 +21,7 @@ use crate::{
 pub struct Rule {
     pub name: &'static str,
     pub takes: Takes,
-    default: Setting,
+    default: Choice,
     methods: &'static [Method],
     action: Action,
 }
@@ -36,7 +36,7 @@ pub enum Takes {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Setting {
+pub enum Choice {
     Off,
     On,
     AnyMode,
@@ -47,90 +47,90 @@ pub enum Setting {
 /// Each function returns `None` if the rule's conditions do not hold.
 enum Action {
     /// Gives a new request.
-    EditRequest(fn(&Setting, Message<'_>) -> Option<Vec<u8>>),
+    EditRequest(fn(&Choice, Message<'_>) -> Option<Vec<u8>>),
     /// Gives a folder that has to exist before the request is sent.
     MakeFolder(fn(Message<'_>) -> Option<PathBuf>),
     /// Given the request and a successful answer, gives a new answer.
-    EditAnswer(fn(&Setting, Message<'_>, Message<'_>) -> Option<Vec<u8>>),
+    EditAnswer(fn(&Choice, Message<'_>, Message<'_>) -> Option<Vec<u8>>),
     /// Given the request of a call that failed with this code, gives a successful answer.
-    Forgive(Code, fn(&Setting, Message<'_>) -> Option<Vec<u8>>),
+    Forgive(Code, fn(&Choice, Message<'_>) -> Option<Vec<u8>>),
 }
 
 pub static RULES: &[Rule] = &[
     Rule {
         name: "fill-confirmed",
         takes: Takes::TrueOrAnyMode,
-        default: Setting::On,
+        default: Choice::On,
         methods: &[ValidateVolumeCapabilities],
         action: Action::EditAnswer(validation::fill_confirmed),
     },
     Rule {
         name: "validate-unimplemented",
         takes: Takes::TrueOrAnyMode,
-        default: Setting::On,
+        default: Choice::On,
         methods: &[ValidateVolumeCapabilities],
         action: Action::Forgive(Code::Unimplemented, validation::say_not_validated),
     },
     Rule {
         name: "drop-empty-topology",
         takes: Takes::True,
-        default: Setting::On,
+        default: Choice::On,
         methods: &[CreateVolume],
         action: Action::EditRequest(topology::drop_empty),
     },
     Rule {
         name: "drop-empty-entries",
         takes: Takes::True,
-        default: Setting::On,
+        default: Choice::On,
         methods: &[ListVolumes],
         action: Action::EditAnswer(lists::drop_empty_entries),
     },
     Rule {
         name: "delete-missing",
         takes: Takes::True,
-        default: Setting::Off,
+        default: Choice::Off,
         methods: &[DeleteVolume, DeleteSnapshot, DeleteVolumeGroupSnapshot],
         action: Action::Forgive(Code::NotFound, |_, _| Some(Vec::new())),
     },
     Rule {
         name: "fill-content-source",
         takes: Takes::True,
-        default: Setting::Off,
+        default: Choice::Off,
         methods: &[CreateVolume],
         action: Action::EditAnswer(volumes::fill_content_source),
     },
     Rule {
         name: "fill-expand-capacity",
         takes: Takes::True,
-        default: Setting::Off,
+        default: Choice::Off,
         methods: &[ControllerExpandVolume, NodeExpandVolume],
         action: Action::EditAnswer(volumes::fill_expand_capacity),
     },
     Rule {
         name: "create-staging-dir",
         takes: Takes::True,
-        default: Setting::Off,
+        default: Choice::Off,
         methods: &[NodeStageVolume],
         action: Action::MakeFolder(staging::folder),
     },
     Rule {
         name: "max-volumes",
         takes: Takes::Number,
-        default: Setting::Off,
+        default: Choice::Off,
         methods: &[NodeGetInfo],
         action: Action::EditAnswer(|setting, _, answer| setting.fill(answer, "max_volumes_per_node")),
     },
     Rule {
         name: "list-page-size",
         takes: Takes::Number,
-        default: Setting::Off,
+        default: Choice::Off,
         methods: &[ListVolumes, ListSnapshots, ControllerListVolumeHealth],
         action: Action::EditRequest(|setting, request| setting.fill(request, "max_entries")),
     },
     Rule {
         name: "keep-topology-keys",
         takes: Takes::Keys,
-        default: Setting::Off,
+        default: Choice::Off,
         methods: &[
             NodeGetInfo,
             CreateVolume,
@@ -151,7 +151,7 @@ pub fn names() -> impl Iterator<Item = &'static str> {
     RULES.iter().map(|rule| rule.name).chain([remap::NAME])
 }
 
-impl Setting {
+impl Choice {
     /// `message` with `field` set to this number, if it was 0.
     fn fill(&self, message: Message<'_>, field: &str) -> Option<Vec<u8>> {
         let Self::Number(number) = *self else { return None };
@@ -162,7 +162,7 @@ impl Setting {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Rules {
     /// The operator's choice for each of [`RULES`], in order.
-    pub settings: Vec<Setting>,
+    pub settings: Vec<Choice>,
     pub remaps: Vec<Remap>,
 }
 
@@ -177,11 +177,11 @@ impl Rules {
         Self { settings: Vec::new(), remaps: Vec::new() }
     }
 
-    fn enabled_for(&self, method: Method) -> impl Iterator<Item = (&'static Rule, &Setting)> {
+    fn enabled_for(&self, method: Method) -> impl Iterator<Item = (&'static Rule, &Choice)> {
         RULES
             .iter()
             .zip(&self.settings)
-            .filter(move |(rule, set)| **set != Setting::Off && rule.methods.contains(&method))
+            .filter(move |(rule, set)| **set != Choice::Off && rule.methods.contains(&method))
     }
 
     pub async fn fix_request(&self, call: &mut Call) {

@@ -41,11 +41,11 @@ fn message(schema: &'static Schema, random: &mut fastrand::Rng) -> Vec<u8> {
 /// All but the one that touches the disk.
 fn every_rule() -> Rules {
     let enable = |rule: &Rule| match rule.takes {
-        _ if matches!(rule.action, Action::MakeFolder(_)) => Setting::Off,
-        Takes::True => Setting::On,
-        Takes::TrueOrAnyMode => Setting::AnyMode,
-        Takes::Number => Setting::Number(7),
-        Takes::Keys => Setting::Keys(vec!["zone".into()]),
+        _ if matches!(rule.action, Action::MakeFolder(_)) => Choice::Off,
+        Takes::True => Choice::On,
+        Takes::TrueOrAnyMode => Choice::AnyMode,
+        Takes::Number => Choice::Number(7),
+        Takes::Keys => Choice::Keys(vec!["zone".into()]),
     };
     Rules { settings: RULES.iter().map(enable).collect(), remaps: Vec::new() }
 }
@@ -108,7 +108,7 @@ proptest! {
 
 #[test]
 fn the_random_messages_make_every_rule_fire() {
-    for (rule, _) in RULES.iter().zip(every_rule().settings).filter(|(_, setting)| *setting != Setting::Off) {
+    for (rule, _) in RULES.iter().zip(every_rule().settings).filter(|(_, setting)| *setting != Choice::Off) {
         for &method in rule.methods {
             let fires = |seed| Exchange::random(method, seed).fixed(method).1.contains(&rule.name);
             assert!((0..200).any(fires), "{} on {method}", rule.name);

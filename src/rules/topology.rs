@@ -2,10 +2,10 @@
 
 use std::ptr;
 
-use super::Setting;
+use super::Choice;
 use crate::csi::{Change, Message, Value, schema};
 
-pub fn drop_empty(_: &Setting, request: Message<'_>) -> Option<Vec<u8>> {
+pub fn drop_empty(_: &Choice, request: Message<'_>) -> Option<Vec<u8>> {
     // One that holds only fields unknown to us is not empty.
     request.edit_children("accessibility_requirements", |wanted| {
         if wanted.bytes.is_empty() { Change::Remove } else { Change::Keep }
@@ -13,8 +13,8 @@ pub fn drop_empty(_: &Setting, request: Message<'_>) -> Option<Vec<u8>> {
 }
 
 /// Reaches every topology in `message`, however deep.
-pub fn keep_keys(setting: &Setting, message: Message<'_>) -> Option<Vec<u8>> {
-    let Setting::Keys(keys) = setting else { return None };
+pub fn keep_keys(setting: &Choice, message: Message<'_>) -> Option<Vec<u8>> {
+    let Choice::Keys(keys) = setting else { return None };
     if ptr::eq(message.schema, &schema::Topology) {
         return message.edit("segments", |segment| match segment {
             Value::Entry(key, _) if !keys.iter().any(|kept| kept == key) => Change::Remove,

@@ -1,17 +1,17 @@
 //! Rules for ValidateVolumeCapabilities.
 
-use super::Setting;
+use super::Choice;
 use crate::csi::{Message, Value, access_mode, schema};
 
 /// A silent or absent validation is also how some plugins refuse to share a volume between nodes.
-fn modes_allow(setting: &Setting, request: Message<'_>) -> bool {
+fn modes_allow(setting: &Choice, request: Message<'_>) -> bool {
     let is_single_node =
         |capability| access_mode(capability).is_some_and(|mode| mode.starts_with("SINGLE_NODE_"));
     request.has("volume_capabilities")
-        && (*setting == Setting::AnyMode || request.children("volume_capabilities").all(is_single_node))
+        && (*setting == Choice::AnyMode || request.children("volume_capabilities").all(is_single_node))
 }
 
-pub fn fill_confirmed(setting: &Setting, request: Message<'_>, answer: Message<'_>) -> Option<Vec<u8>> {
+pub fn fill_confirmed(setting: &Choice, request: Message<'_>, answer: Message<'_>) -> Option<Vec<u8>> {
     let capabilities = || request.children("volume_capabilities");
     // Nomad accepts silence about these, but rejects an exact echo.
     let has_block_among_others = || capabilities().count() > 1 && capabilities().any(|c| c.has("block"));
@@ -31,7 +31,7 @@ pub fn fill_confirmed(setting: &Setting, request: Message<'_>, answer: Message<'
 }
 
 /// Confirms nothing, as the plugin did not. Nomad registers the volume all the same.
-pub fn say_not_validated(setting: &Setting, request: Message<'_>) -> Option<Vec<u8>> {
+pub fn say_not_validated(setting: &Choice, request: Message<'_>) -> Option<Vec<u8>> {
     let nothing = Message { schema: &schema::ValidateVolumeCapabilitiesResponse, bytes: &[] };
     let text = Value::Text("csi-lens: the plugin does not implement ValidateVolumeCapabilities");
     nothing.with("message", [text]).filter(|_| modes_allow(setting, request))

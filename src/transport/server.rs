@@ -12,12 +12,8 @@ use tokio::{
 };
 use tokio_util::{sync::CancellationToken, task::TaskTracker};
 
-use super::{
-    MOST_STREAMS, Responder,
-    authority::Repaired,
-    socket::{ACCEPT_PAUSE, Socket},
-    tuned,
-};
+use super::{MOST_STREAMS, Responder, authority::Repaired, socket::Socket, tuned};
+use crate::tasks::ACCEPT_PAUSE;
 
 const MOST_CONNECTIONS: usize = 8192;
 /// How long a connection with no calls left gets to take its last bytes.

@@ -5,7 +5,6 @@ use std::{
     io::{self, ErrorKind},
     os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt, chown},
     path::PathBuf,
-    time::Duration,
 };
 
 use tokio::net::{UnixListener, UnixSocket, UnixStream};
@@ -14,8 +13,6 @@ use super::Endpoint;
 
 /// Long enough for a burst of kubelet's one-call connections. The kernel may lower it.
 const BACKLOG: u32 = 4096;
-/// How long to leave a listener alone after an error, such as having no descriptors left.
-pub const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 #[derive(Debug, thiserror::Error)]
 pub enum BindError {

@@ -12,7 +12,10 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use crate::{report::Health, tasks::Newest, transport::socket::ACCEPT_PAUSE};
+use crate::{
+    report::Health,
+    tasks::{ACCEPT_PAUSE, Newest},
+};
 
 const MOST_CONNECTIONS: usize = 32;
 const LONGEST_SCRAPE: Duration = Duration::from_secs(30);

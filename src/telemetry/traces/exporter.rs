@@ -3,7 +3,7 @@
 //! The library reads most of them. It leaves out the certificates, and its errors may quote a header
 //! or a password in a URL, so those are never passed on.
 
-use std::{env, fmt, fs, time::Duration};
+use std::{fmt, fs, time::Duration};
 
 use http::Uri;
 use opentelemetry_http::hyper::HyperClient;
@@ -14,6 +14,8 @@ use rustls::{
     pki_types::{CertificateDer, PrivateKeyDer, pem::PemObject},
 };
 use tonic::transport::{Certificate, ClientTlsConfig, Identity};
+
+use crate::text::variable;
 
 /// Words in the library's errors, and what they mean.
 const CAUSES: [(&[&str], &str); 6] = [
@@ -35,10 +37,6 @@ pub struct Collector {
     uses_tls: bool,
     /// How long spans gather before they are sent.
     pub(super) delay: Duration,
-}
-
-fn variable(name: &str) -> Option<String> {
-    env::var(name).ok().map(|value| value.trim().to_owned()).filter(|value| !value.is_empty())
 }
 
 /// The form for traces wins over the general one.
