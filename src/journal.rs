@@ -174,7 +174,7 @@ impl Journal {
     pub fn finish(&self, outcome: impl Into<Outcome>) {
         let (outcome, limit) = (outcome.into(), self.notes().our_limit());
         // The plugin is told of the limit, and may keep it itself, a little early.
-        let is_spent = limit.is_some_and(|limit| outcome.at - self.arrived >= limit / 2);
+        let is_spent = limit.is_some_and(|limit| outcome.at - self.arrived >= limit - limit / 5);
         if is_spent && outcome.code == Code::DeadlineExceeded && outcome.origin != Origin::Caller {
             self.fixed(fix::TIMEOUT);
         }

@@ -28,22 +28,23 @@ impl Client {
             return Ok(Self(endpoint));
         }
         let (here, ours) = (container(), listen.as_ref().map(Endpoint::to_string));
-        let is_ours = |greeting: &Greeting| ours.as_ref().is_none_or(|ours| greeting.listen == *ours);
+        let fit = |(greeting, _): &(Greeting, Self)| {
+            (greeting.container == here, ours.as_ref().is_none_or(|ours| greeting.listen == *ours))
+        };
         let greet = |client: Self| Some((client.ask::<Greeting>(&Request::Hello).ok()?, client));
-        let mut live = Vec::new();
-        // The first place that has a lens on our endpoint, or else the first that has any.
+        // Those that fit best, from the first place that has any of them.
+        let (mut live, mut best) = (Vec::new(), None);
         for sockets in PrivateDir::admin_sockets(listen.as_ref()) {
             let found: Vec<_> = sockets.into_iter().map(Self).filter_map(greet).collect();
-            let has_ours = found.iter().any(|(greeting, _)| is_ours(greeting));
-            if has_ours || live.is_empty() {
-                live = found;
+            let best_here = found.iter().map(fit).max();
+            if best_here > best {
+                (live, best) = (found, best_here);
             }
-            if has_ours {
+            if best == Some((true, true)) {
                 break;
             }
         }
-        narrow(&mut live, |(greeting, _)| greeting.container == here);
-        narrow(&mut live, |(greeting, _)| is_ours(greeting));
+        live.retain(|lens| Some(fit(lens)) == best);
         if live.len() > 1 {
             let choice = |(Greeting { plugin, listen, .. }, client): &(_, Self)| {
                 format!(
@@ -92,12 +93,5 @@ impl Client {
         send().map_err(|error: io::Error| {
             Failure::other(format_args!("no running lens at {path}: {error}. {HOW_TO_POINT}"))
         })
-    }
-}
-
-/// Keeps those that fit, unless none does.
-fn narrow<T>(choices: &mut Vec<T>, fits: impl Fn(&T) -> bool) {
-    if choices.iter().any(&fits) {
-        choices.retain(fits);
     }
 }

@@ -40,7 +40,8 @@ impl Filter {
             (self.best, self.learned) = (likeness, Vec::new());
         }
         let is_known = self.learned.contains(id);
-        let fits = is_known || (likeness.is_some() && likeness == self.best);
+        let is_its_creation = id.is_empty() && likeness >= Some(Likeness::Alias);
+        let fits = is_known || is_its_creation || (likeness.is_some() && likeness == self.best);
         if fits && !is_known && !id.is_empty() && self.learned.len() < MOST_LEARNED {
             self.learned.push(id.clone());
         }

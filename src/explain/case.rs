@@ -1,9 +1,6 @@
 //! Everything that is known of one volume, and the story that it makes.
 
-use std::{
-    collections::{HashMap, HashSet},
-    sync::Arc,
-};
+use std::{collections::HashMap, sync::Arc};
 
 use super::{
     Story, Verdict, tally,
@@ -31,9 +28,16 @@ pub fn cases(snapshot: &Snapshot) -> Vec<Case<'_>> {
     }
     apart.remove("");
     // A CreateVolume that is repeated and fails has only the name of the volume that the first one made.
-    let born = snapshot.volumes.iter().filter(|volume| !volume.id.is_empty());
-    let names: HashSet<&str> = born.map(|volume| &*volume.name).collect();
-    let is_repeat = |volume: &Volume| volume.id.is_empty() && names.contains(&*volume.name);
+    let mut latest_named = HashMap::new();
+    for volume in snapshot.volumes.iter().filter(|volume| !volume.id.is_empty()) {
+        latest_named.entry(&volume.name).or_insert(volume);
+    }
+    let is_repeat = |volume: &Volume| {
+        let made = latest_named.get(&volume.name).filter(|_| volume.id.is_empty());
+        made.is_some_and(|made| {
+            made.deleted_at().is_none_or(|end| volume.calls.iter().all(|call| call.ts <= end))
+        })
+    };
     for repeat in snapshot.volumes.iter().filter(|volume| is_repeat(volume)) {
         apart.entry(&repeat.name).or_default().extend(&repeat.calls);
     }
@@ -61,6 +65,10 @@ pub fn cases(snapshot: &Snapshot) -> Vec<Case<'_>> {
 
 impl Names for Case<'_> {
     fn likeness(&self, name: &str) -> Option<Likeness> {
+        // A volume that has only its name would otherwise be lost among deleted ones of that name.
+        if self.volume.id.is_empty() && *self.volume.name == *name {
+            return Some(Likeness::Id);
+        }
         self.others.iter().map(|call| call.likeness(name)).fold(self.volume.likeness(name), Option::max)
     }
 }
@@ -74,6 +82,8 @@ impl Case<'_> {
         let mut calls: Vec<_> =
             self.volume.calls.iter().chain(self.others.iter().copied()).cloned().collect();
         timeline::sort(&mut calls);
+        // Saved logs often overlap.
+        calls.dedup_by(|a, b| (&a.instance, a.id, a.event) == (&b.instance, b.id, b.event));
         calls
     }
 
@@ -107,7 +117,7 @@ impl Case<'_> {
             notes: (volume.forgotten_calls > 0).then_some(forgotten).into_iter().collect(),
             calls,
         };
-        story.verdict = verdict::on_volume(&story, volume.is_deleted(), snapshot);
+        story.verdict = verdict::on_volume(&story, volume.deleted_at().is_some(), snapshot);
         story
     }
 }

@@ -52,8 +52,11 @@ fn is_troubled(call: &Report) -> bool {
 
 /// The latest call that went wrong, and that nothing since has put right.
 pub fn open_trouble<'a>(calls: &'a [Arc<Report>], context: &Context) -> Option<&'a Report> {
-    let is_shared = calls.iter().any(|call| call.is_shared());
+    // A teardown names no mode, and a creation or a validation names modes that may never be used.
+    let is_use = |call: &Report| matches!(call.role(), Some(Role::Setup(step)) if step >= Step::Attach);
+    let was_shared = calls.iter().any(|call| is_use(call) && call.is_shared());
     let is_mended = |call: &Report| {
+        let is_shared = if call.access_mode.is_empty() { was_shared } else { call.is_shared() };
         let mut successes = calls.iter().filter(|later| later.code == Some(Code::Ok) && follows(later, call));
         // A shared volume's success on one node says nothing of another.
         successes.any(|later| {

@@ -6,7 +6,7 @@ mod instance;
 mod names;
 mod volume;
 
-use std::{collections::VecDeque, sync::Arc};
+use std::{borrow::Cow, collections::VecDeque, sync::Arc};
 
 use lru::LruCache;
 
@@ -26,8 +26,21 @@ const MOST_LOOSE_CALLS: usize = 64;
 const MOST_INSTANCES: usize = 1024;
 const MOST_PINNED: usize = 32;
 
+/// Until CreateVolume succeeds, a volume has only a name, which may be another volume's ID.
+fn key(report: &Report) -> Cow<'_, str> {
+    if report.volume_id.is_empty() {
+        name_key(&report.volume_name).into()
+    } else {
+        (*report.volume_id).into()
+    }
+}
+
+fn name_key(name: &str) -> String {
+    format!("\0{name}")
+}
+
 pub struct History {
-    /// By [`Report::volume_label`].
+    /// By [`key`].
     volumes: LruCache<String, Arc<Volume>>,
     budget: usize,
     used: usize,
@@ -83,7 +96,7 @@ impl History {
     }
 
     pub fn volume_of(&self, report: &Report) -> Option<&Volume> {
-        self.volumes.peek(report.volume_label()).map(Arc::as_ref)
+        self.volumes.peek(&*key(report)).map(Arc::as_ref)
     }
 
     /// The remembered calls that `report` would be kept with.
@@ -113,7 +126,7 @@ impl History {
             _ if report.is_routine() => &mut self.context.routine_polls,
             (Some(Role::Poll), _) => &mut self.context.troubled_polls,
             (_, "") => &mut self.context.unattributed,
-            (_, volume) => return self.record_for(volume, report),
+            _ => return self.record_for(report),
         };
         if queue.len() >= MOST_LOOSE_CALLS {
             queue.pop_front();
@@ -121,13 +134,11 @@ impl History {
         queue.push_back(report.clone());
     }
 
-    fn record_for(&mut self, key: &str, report: &Arc<Report>) {
+    fn record_for(&mut self, report: &Arc<Report>) {
         let is_born = (report.method, report.code) == (Some(Method::CreateVolume), Some(Code::Ok));
-        let name = &*report.volume_name;
-        let was_only_named = is_born && self.volumes.peek(name).is_some_and(|named| named.id.is_empty());
-        let before_birth = if was_only_named { self.volumes.pop(name) } else { None };
+        let before_birth = if is_born { self.volumes.pop(&name_key(&report.volume_name)) } else { None };
         let host = self.context.host_of(report);
-        let volume = Arc::make_mut(self.volumes.get_or_insert_mut_ref(key, Arc::default));
+        let volume = Arc::make_mut(self.volumes.get_or_insert_mut_ref(&*key(report), Arc::default));
         self.used -= volume.weight() + before_birth.as_ref().map_or(0, |named| named.weight());
         for call in before_birth.iter().flat_map(|named| &named.calls).chain([report]) {
             volume.record(call, &host);

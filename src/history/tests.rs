@@ -68,6 +68,21 @@ fn failed_creations_join_the_volume_once_it_has_an_id() {
 }
 
 #[test]
+fn a_name_is_not_taken_for_another_volumes_id() {
+    let mut history = History::new(1 << 20, None);
+    history.record(&done(Method::ControllerPublishVolume, "7").into());
+    history.record(
+        &Report {
+            volume_name: Text::name("7"),
+            code: Some(Code::Internal),
+            ..done(Method::CreateVolume, "")
+        }
+        .into(),
+    );
+    assert_eq!(ids(&history), ["", "7"]);
+}
+
+#[test]
 fn a_volume_is_known_by_what_nomad_put_in_its_paths() {
     let target =
         Text::name("/local/csi/per-alloc/0c2f6a1e-77aa-4c1b/mysql[0]/rw-file-system-single-node-writer");

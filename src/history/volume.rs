@@ -49,8 +49,8 @@ impl Volume {
         self.places.iter().filter(move |place| place.step == step && place.is_held)
     }
 
-    pub fn is_deleted(&self) -> bool {
-        self.places.iter().any(|place| place.step == Step::Create && !place.is_held)
+    pub fn deleted_at(&self) -> Option<Timestamp> {
+        self.places.iter().find(|place| place.step == Step::Create && !place.is_held).map(|place| place.since)
     }
 
     /// About what it takes in memory.

@@ -60,6 +60,6 @@ mod tests {
     async fn a_timeout_is_named_when_the_plugin_keeps_it_but_not_for_one_of_its_own() {
         let gives_up = |after| Plugin::answering(|_| answer(Code::DeadlineExceeded)).after(seconds(after));
         assert_eq!(run(Some(120), Some(10), gives_up(9)).await, (Code::DeadlineExceeded, 9, true));
-        assert_eq!(run(Some(120), Some(10), gives_up(1)).await, (Code::DeadlineExceeded, 1, false));
+        assert_eq!(run(Some(120), Some(10), gives_up(6)).await, (Code::DeadlineExceeded, 6, false));
     }
 }

@@ -7,7 +7,7 @@ use std::{collections::HashMap, pin::pin, sync::Arc, time::Duration};
 use parking_lot::Mutex;
 use tokio::{
     sync::watch,
-    time::{Instant, timeout},
+    time::{Instant, timeout_at},
 };
 
 use super::{Middleware, Next};
@@ -109,7 +109,7 @@ impl Outlive {
             Work { journal: call.journal.clone(), intent: call.intent.clone(), result: sender.clone() };
         let listing = self.works.list(key, work);
         let (ticket, limit) = (self.observer.work_ticket(&call.journal), self.settings.max_duration);
-        call.deadline = Some(Instant::now() + limit);
+        let deadline = *call.deadline.insert(Instant::now() + limit);
         let next = next.clone();
         let run = async move {
             let too_long = |_| {
@@ -118,7 +118,7 @@ impl Outlive {
             let outcome = tokio::select! {
                 biased;
                 reason = unwanted(&call, &sender) => Outcome::new(Origin::Lens, Code::Canceled, reason),
-                ended = timeout(limit, next.send(call.clone())) => {
+                ended = timeout_at(deadline, next.send(call.clone())) => {
                     let reply = ended.unwrap_or_else(too_long);
                     let outcome = Outcome::from(&reply);
                     sender.send_replace(Some(reply));

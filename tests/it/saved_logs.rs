@@ -68,6 +68,7 @@ async fn the_verdict_is_the_same_however_the_lines_were_collected() {
         each(&|line| json!({"log": format!("{line}\n"), "stream": "stderr"}).to_string()),
         each(&|line| json!({"CONTAINER_NAME": "lens-1234", "IMAGE": "lens", "MESSAGE": line}).to_string()),
         each(&|line| serde_json::from_str::<Value>(line).unwrap().to_string()),
+        each(&|line| json!({"MESSAGE": json!({"log": line}).to_string()}).to_string()),
         each(&later_format),
         [b"\xff\x00 binary\n", &vec![b'x'; 5 << 20][..], b"\n", NODE.as_bytes()].concat(),
         archive.finish().unwrap(),
@@ -155,9 +156,41 @@ async fn a_repeated_creation_that_fails_belongs_to_the_volume_of_that_name() {
 }
 
 #[tokio::test]
+async fn a_creation_that_fails_after_a_deletion_is_of_a_new_volume() {
+    let lines = [
+        line(1, "CreateVolume", "OK", json!({"volume_name": "data", "volume_id": "vol-1"})),
+        line(2, "DeleteVolume", "OK", json!({"volume_id": "vol-1"})),
+        line(3, "CreateVolume", "RESOURCE_EXHAUSTED", json!({"volume_name": "data"})),
+    ];
+    assert_has(verdict(Some("vol-1"), &lines).await.to_string(), &["has been deleted"]);
+    assert_has(verdict(Some("data"), &lines).await.to_string(), &["RESOURCE_EXHAUSTED"]);
+}
+
+#[tokio::test]
+async fn a_mode_that_was_only_validated_does_not_make_a_volume_shared() {
+    let on = |node| json!({"volume_id": "v", "node_id": node});
+    let lines = [
+        line(
+            1,
+            "ValidateVolumeCapabilities",
+            "OK",
+            json!({"volume_id": "v", "access_mode": "MULTI_NODE_READER_ONLY"}),
+        ),
+        line(2, "ControllerPublishVolume", "INTERNAL", on("n1")),
+        line(3, "ControllerPublishVolume", "OK", on("n2")),
+    ];
+    assert_eq!(verdict(Some("v"), &lines).await["side"], "none");
+}
+
+#[tokio::test]
 async fn a_log_that_repeats_itself_does_not_revive_a_finished_call() {
-    for (method, volume) in [("NodeStageVolume", "v"), ("NodeGetVolumeStats", "v"), ("ListVolumes", "")] {
-        let end = line(9, method, "OK", json!({"id": 1, "volume_id": volume, "duration_ms": 18_000}));
+    for (method, volume, ends_as) in [
+        ("NodeStageVolume", "v", "v"),
+        ("NodeGetVolumeStats", "v", "v"),
+        ("ListVolumes", "", ""),
+        ("CreateVolume", "", "v"),
+    ] {
+        let end = line(9, method, "OK", json!({"id": 1, "volume_id": ends_as, "duration_ms": 18_000}));
         let slow = json!({"volume_id": volume, "event": "slow", "code": null, "duration_ms": 10_000});
         let slow = line(1, method, "", slow);
         assert_eq!(verdict(None, &[slow.clone(), end.clone(), slow, end]).await["side"], "none", "{method}");

@@ -41,6 +41,15 @@ async fn tap_takes_the_start_of_an_id_only_if_no_volume_has_that_name() {
     }
 }
 
+#[tokio::test]
+async fn tap_shows_a_failed_creation_of_a_volume_whose_id_is_its_name() {
+    let rig = Rig::start("", in_turn([fail(Code::Internal, ""), ok(&())])).await;
+    rig.client.call(create("data")).await;
+    rig.client.ok(attach("data", "n")).await;
+    let lines = finish(rig.home.command(&["tap", "--no-follow", "--volume=data"])).await.stdout;
+    assert_has(lines, &["CreateVolume", "ControllerPublishVolume"]);
+}
+
 async fn tapping(rig: &Rig) -> Lens {
     rig.client.ok(attach("earlier", "n")).await;
     let mut command = rig.home.command(&["tap"]);

@@ -79,8 +79,9 @@ enum Picked {
 fn pick(line: &[u8]) -> Picked {
     static MARK: LazyLock<Finder<'_>> = LazyLock::new(|| Finder::new(br#""lens"#));
     // A task or a container may be called `lens` too, so only a key will do.
-    let is_key =
-        |&at: &usize| matches!(line[at + MARK.needle().len()..], [b'"', b':', ..] | [b'\\', b'"', b':', ..]);
+    let is_key = |&at: &usize| {
+        line[at + MARK.needle().len()..].iter().skip_while(|&&byte| byte == b'\\').take(2).eq(b"\":")
+    };
     let Some(mark) = MARK.find_iter(line).find(is_key) else { return Picked::NotOurs };
     let opening = memchr::memchr(b'{', line).map_or(line, |at| &line[at..]);
     if line[..mark].ends_with(b"\\") {

@@ -62,6 +62,10 @@ impl Replay {
             (known.id, &known.instance) == (report.id, &report.instance) && (is_same_line || was_running)
         };
         if self.history.calls_beside(&report).any(is_repeat) {
+            // A creation is kept by its ID, so its `slow` line, which has none, was taken for new.
+            if report.code.is_some() && !report.outlives {
+                self.running.remove(&key);
+            }
             return;
         }
         self.running.remove(&key);

@@ -90,8 +90,11 @@ impl Shared {
         loop {
             let (Batch { lines, lost, .. }, mut text) = (self.next_batch(), String::new());
             for line in lines.into_iter().chain((lost > 0).then(|| gap(lost, instance))) {
-                // The panic hook has logged it, and the other lines still get their turn.
-                let Ok(line) = catch_unwind(AssertUnwindSafe(|| format(&line))) else { continue };
+                let Ok(line) = catch_unwind(AssertUnwindSafe(|| format(&line))) else {
+                    // The panic hook has logged it, and the other lines still get their turn.
+                    self.dropped.inc();
+                    continue;
+                };
                 if text.len() + line.len() > longest_write {
                     self.write(text.as_bytes());
                     text.clear();
