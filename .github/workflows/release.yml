@@ -28,9 +28,13 @@ jobs:
       - uses: actions/checkout@v4
         with:
           persist-credentials: false
-      - run: rustup toolchain install 1.95 --profile minimal && rustup default 1.95
+      - run: rustup toolchain install 1.95 --profile minimal --component llvm-tools && rustup default 1.95
       - run: cargo test --locked
-      - run: deploy/release/archive.sh
+      - run: |
+          profile=$(deploy/release/profile.sh)
+          BUILD_PROFILE=$profile deploy/release/archive.sh
+      - name: Test the binary that ships
+        run: MEASURED_BINARY=$PWD/dist/csi-lens cargo test --locked --test it
       - run: deploy/release/image.sh "csi-lens:${{ matrix.arch }}" dist/csi-lens
       - name: Check that the image runs, and has the tag's version
         run: test "$(docker run --rm "csi-lens:${{ matrix.arch }}" --version)" = "csi-lens ${GITHUB_REF_NAME#v}"

@@ -7,6 +7,7 @@ mod load;
 #[allow(dead_code, unused_imports)]
 #[path = "../../tests/it/support/mod.rs"]
 mod support;
+mod training;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
@@ -16,7 +17,8 @@ async fn main() {
             "peers" => comparison::run().await,
             "footprint" => footprint::run().await,
             "soak" => footprint::soak().await,
-            other => panic!("`{other}` is not peers, footprint or soak"),
+            "train" => training::run().await,
+            other => panic!("`{other}` is not peers, footprint, soak or train"),
         }
     }
 }

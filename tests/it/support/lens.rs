@@ -14,7 +14,7 @@ use tokio::{
 
 use super::{Home, eventually, in_time};
 
-/// The benchmark names a release build, as cargo's own has the features that only tests need.
+/// The benchmark and the release name a static build, as cargo's own has features that only tests need.
 pub const BINARY: &str = match option_env!("MEASURED_BINARY") {
     Some(path) => path,
     None => env!("CARGO_BIN_EXE_csi-lens"),
