@@ -7,16 +7,17 @@ use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use tokio::net::{TcpListener, UnixStream};
 
 use crate::{
-    load::{Load, Sample, median, request, resident_mib},
+    load::{Load, Sample, median, quartiles, request, resident_mib},
     support::*,
 };
 
-const ROUNDS: usize = 7;
+/// Many short rounds, as a shared machine changes pace within seconds.
+const ROUNDS: usize = 41;
 const VOLUMES: usize = 1000;
 const LOADS: [(&str, Load); 3] = [
-    ("1 call in flight", Load { calls: 6000, in_flight: 1, reconnects: false }),
-    ("32 calls in flight", Load { calls: 30_000, in_flight: 32, reconnects: false }),
-    ("A new connection for each call", Load { calls: 2000, in_flight: 1, reconnects: true }),
+    ("1 call in flight", Load { calls: 2000, in_flight: 1, reconnects: false }),
+    ("32 calls in flight", Load { calls: 10_000, in_flight: 32, reconnects: false }),
+    ("A new connection for each call", Load { calls: 600, in_flight: 1, reconnects: true }),
 ];
 
 struct Contender {
@@ -107,13 +108,14 @@ pub async fn run() {
         for (Contender { name, process, .. }, at) in contenders.iter().zip(1..) {
             let best_peer =
                 |round: &[Sample]| round[3..].iter().map(|peer| peer.cpu_per_call).fold(f64::MAX, f64::min);
+            let [low, middle, high] =
+                quartiles(rounds.iter().map(|round| round[at].cpu_per_call / best_peer(round)));
             println!(
-                "| {name} | {:.0} µs | {:.0} µs | {:.0} | {:.1} µs | {:.2}x | {:.1} MiB |",
+                "| {name} | {:.0} µs | {:.0} µs | {:.0} | {:.1} µs | {middle:.2}x ({low:.2} to {high:.2}) | {:.1} MiB |",
                 over_rounds(&|round| round[at].p50 - round[0].p50),
                 over_rounds(&|round| round[at].p99 - round[0].p99),
                 over_rounds(&|round| round[at].per_second),
                 over_rounds(&|round| round[at].cpu_per_call),
-                over_rounds(&|round| round[at].cpu_per_call / best_peer(round)),
                 resident_mib(process),
             );
         }

@@ -44,10 +44,14 @@ pub fn resident_mib(process: &Lens) -> f64 {
     process.status_number("VmRSS") as f64 / 1024.0
 }
 
-pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+pub fn quartiles(values: impl IntoIterator<Item = f64>) -> [f64; 3] {
     let mut values: Vec<_> = values.into_iter().collect();
     values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    [1, 2, 3].map(|quarter| values[values.len() * quarter / 4])
+}
+
+pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    quartiles(values)[1]
 }
 
 /// A request as Nomad sends it, for the `n`th volume.
