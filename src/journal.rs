@@ -125,7 +125,8 @@ impl Journal {
             Some(limit) => format!("the limit of {} in timeouts.{}", span(limit), Method::label(self.method)),
             None => "the deadline".to_owned(),
         };
-        let when = if self.attempts() > 0 { "the plugin answered" } else { "the call could be sent" };
+        let was_sent = self.attempts() > 0 || self.notes().joined.is_some();
+        let when = if was_sent { "the plugin answered" } else { "the call could be sent" };
         Refusal::out_of_time(format_args!("{which} passed before {when}"))
     }
 

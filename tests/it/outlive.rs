@@ -14,6 +14,14 @@ async fn running(rig: &Rig, count: usize) {
 }
 
 #[tokio::test]
+async fn a_repeat_that_runs_out_of_time_is_not_told_that_nothing_was_sent() {
+    let rig = Rig::start(OUTLIVE, always(held(ok(&())))).await;
+    let _first = rig.client.begin(attach("v", "n"));
+    rig.plugin.sees(0).await;
+    assert_has(rig.client.call(attach("v", "n").timeout(100)).await.text(), &["before the plugin answered"]);
+}
+
+#[tokio::test]
 async fn slow_work_is_never_cancelled_and_a_repeat_in_any_map_order_gets_its_answer() {
     let rig = Rig::start(OUTLIVE, always(held(ok_with(frame(UNKNOWN_FIELD))))).await;
     let entry = |key| message!(ControllerPublishVolumeRequest { volume_context: map(&[(key, "x")]) });
