@@ -162,6 +162,14 @@ async fn a_timeout_ends_the_call_and_names_its_setting() {
 }
 
 #[tokio::test]
+async fn a_timeout_is_named_on_a_stream_too() {
+    let rig = Rig::start("timeouts.GetMetadataDelta = '300ms'", always(held(ok(&())))).await;
+    let response = rig.client.call(Request::new("SnapshotMetadata/GetMetadataDelta", &())).await;
+    response.assert_from_lens(Code::DeadlineExceeded);
+    assert_fields(&rig.lens.call(0).await, json!({"fixes": ["timeout"]}));
+}
+
+#[tokio::test]
 async fn a_message_past_the_limit_is_refused_from_its_prefix() {
     let rig = Rig::start("limits.max_message_size = '1KiB'", always(ok_with(frame(&[0; 2000])))).await;
     for request in [attach("v", "n"), Request::raw("/other/Method", vec![])] {
