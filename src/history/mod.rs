@@ -27,11 +27,11 @@ const MOST_INSTANCES: usize = 1024;
 const MOST_PINNED: usize = 32;
 
 /// Until CreateVolume succeeds, a volume has only a name, which may be another volume's ID.
-fn key(report: &Report) -> Cow<'_, str> {
-    if report.volume_id.is_empty() {
-        name_key(&report.volume_name).into()
-    } else {
-        (*report.volume_id).into()
+fn key(report: &Report) -> Option<Cow<'_, str>> {
+    match (&*report.volume_id, &*report.volume_name) {
+        ("", "") => None,
+        ("", name) => Some(name_key(name).into()),
+        (id, _) => Some(id.into()),
     }
 }
 
@@ -96,7 +96,7 @@ impl History {
     }
 
     pub fn volume_of(&self, report: &Report) -> Option<&Volume> {
-        self.volumes.peek(&*key(report)).map(Arc::as_ref)
+        self.volumes.peek(&*key(report)?).map(Arc::as_ref)
     }
 
     /// The remembered calls that `report` would be kept with.
@@ -122,11 +122,11 @@ impl History {
         if report.ready.is_some() {
             self.context.instance_mut(&report.instance).health.ready = report.ready;
         }
-        let queue = match (report.role(), report.volume_label()) {
+        let queue = match (report.role(), key(report)) {
             _ if report.is_routine() => &mut self.context.routine_polls,
             (Some(Role::Poll), _) => &mut self.context.troubled_polls,
-            (_, "") => &mut self.context.unattributed,
-            _ => return self.record_for(report),
+            (_, None) => &mut self.context.unattributed,
+            (_, Some(key)) => return self.record_for(&key, report),
         };
         if queue.len() >= MOST_LOOSE_CALLS {
             queue.pop_front();
@@ -134,11 +134,11 @@ impl History {
         queue.push_back(report.clone());
     }
 
-    fn record_for(&mut self, report: &Arc<Report>) {
+    fn record_for(&mut self, key: &str, report: &Arc<Report>) {
         let is_born = (report.method, report.code) == (Some(Method::CreateVolume), Some(Code::Ok));
         let before_birth = if is_born { self.volumes.pop(&name_key(&report.volume_name)) } else { None };
         let host = self.context.host_of(report);
-        let volume = Arc::make_mut(self.volumes.get_or_insert_mut_ref(&*key(report), Arc::default));
+        let volume = Arc::make_mut(self.volumes.get_or_insert_mut_ref(key, Arc::default));
         self.used -= volume.weight() + before_birth.as_ref().map_or(0, |named| named.weight());
         for call in before_birth.iter().flat_map(|named| &named.calls).chain([report]) {
             volume.record(call, &host);

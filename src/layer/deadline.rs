@@ -12,8 +12,8 @@ impl<S: Next> Middleware<Call, S> for Deadline {
     type Response = Reply;
 
     async fn handle(&self, call: Call, next: &S) -> Reply {
-        let journal = call.journal.clone();
         let Some(deadline) = call.deadline else { return next.send(call).await };
+        let journal = call.journal.clone();
 
         // A plugin that keeps the deadline itself may beat our timer, and tonic then says CANCELLED.
         let gave_up_with_us = |reply: &Reply| {

@@ -127,7 +127,6 @@ async fn serve<F: Future>(
         tokio::select! {
             biased;
             Some(_) = calls.next() => {}
-
             accepted = accept => {
                 let Some(Ok((request, respond))) = accepted else { break };
                 let (head, body) = request.into_parts();
